@@ -1,0 +1,121 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pliant/model.h"
+#include "pliant/tensor.h"
+
+namespace pliant {
+
+enum class Precision {
+  kAuto,  ///< fp16 on CUDA, fp32 elsewhere.
+  kFp32,
+  kFp16,  ///< Stores tensors in fp16 and accumulates in fp32. Inputs and outputs keep their declared types.
+};
+
+struct EngineOptions {
+  /// "auto", "cpu", "cuda", "cuda:N" or "reference".
+  std::string device = "auto";
+  Precision precision = Precision::kAuto;
+  /// CPU threads; 0 takes as many as the process may use.
+  int threads = 0;
+  /// The graph to run, for a model that has several.
+  std::string graph;
+};
+
+/// What a run at some shapes costs, known before anything is allocated.
+struct RunPlan {
+  Shapes outputs;
+  /// Memory for the tensors between the inputs and the outputs.
+  size_t arena_bytes = 0;
+  size_t weight_bytes = 0;
+  int kernels = 0;
+};
+
+/// The time of one step of a plan.
+struct StepTime {
+  std::string node;
+  std::string description;
+  double milliseconds = 0;
+};
+
+/// One graph of a model, compiled for a device. It runs every shape that the model accepts.
+/// Copies share their state, and every method may be called from several threads at once.
+class Engine {
+ public:
+  explicit Engine(const Model& model, const EngineOptions& options = {});
+
+  /// The device in use, with "auto" resolved: "cpu", "cuda:0" or "reference".
+  std::string device() const;
+  Precision precision() const;
+
+  /// Does the work of a first call at these shapes ahead of time. Throws ShapeError if they are refused.
+  RunPlan prepare(const Shapes& inputs) const;
+  /// Runs on a context of the engine's own, and returns the outputs on the host.
+  Tensors run(const Tensors& inputs) const;
+
+  /// Uninitialised memory on the engine's device.
+  Tensor allocate(DType type, const Shape& shape) const;
+  /// The tensor on the engine's device, or on the host. Neither copies a tensor that is there already.
+  Tensor to_device(const Tensor& tensor) const;
+  Tensor to_host(const Tensor& tensor) const;
+
+  /// The steps that run at these shapes, as text.
+  std::string describe_plan(const Shapes& inputs) const;
+
+  struct State;
+
+ private:
+  friend class Context;
+  std::shared_ptr<State> state_;
+};
+
+/// One caller's working memory and stream. Use a context from one thread at a time.
+class Context {
+ public:
+  /// `stream` is a CUstream to run on; by default the context makes its own.
+  explicit Context(const Engine& engine, void* stream = nullptr);
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  /// Takes inputs on the host or on the device, waits for the result and returns it on the host.
+  Tensors run(const Tensors& inputs);
+
+  /// Starts a run whose outputs stay on the device. Tensors already in `outputs` are written in place, and must have
+  /// the right type and shape; missing ones are allocated. Keep every tensor alive until `synchronize` returns.
+  void enqueue(const Tensors& inputs, Tensors& outputs);
+  /// Waits for the runs started so far, and throws if one of them failed.
+  void synchronize();
+
+  /// Milliseconds on the device's own clock for the runs that `work` starts on this context.
+  double time(const std::function<void()>& work);
+  /// Runs once, timing each step by itself.
+  std::vector<StepTime> profile(const Tensors& inputs);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// One finding about a back end, such as {"cuDNN", "9.19.0"}.
+struct DeviceFact {
+  std::string name;
+  std::string value;
+};
+
+struct BackendReport {
+  std::string name;
+  bool usable = false;
+  /// Why it is not usable, and what would make it so.
+  std::string problem;
+  std::vector<DeviceFact> facts;
+};
+
+/// The devices, libraries and versions that each back end finds on this machine.
+std::vector<BackendReport> survey_backends();
+
+}  // namespace pliant

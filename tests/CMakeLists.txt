@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+
+# Tests spend their time in the library, so they themselves are built for a quick compile.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC pliant GTest::gmock GTest::gtest_main)
+
+# Each folder of *_test.cpp files is one program. A folder that needs more than libpliant has its own CMakeLists.txt,
+# which calls this.
+function(pliant_add_tests area)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${area}/*.cpp)
+  add_executable(${area}_tests ${sources})
+  target_link_libraries(${area}_tests PRIVATE test_support)
+  add_test(NAME ${area} COMMAND ${area}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE areas)
+list(REMOVE_DUPLICATES areas)
+foreach(area ${areas})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${area}/CMakeLists.txt)
+    add_subdirectory(${area})
+  else()
+    pliant_add_tests(${area})
+  endif()
+endforeach()
