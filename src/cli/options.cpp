@@ -1,0 +1,135 @@
+#include "cli/options.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "cli/number_lists.h"
+#include "graph/model_data.h"
+
+namespace pliant::cli {
+namespace {
+
+constexpr int kMostThreads = 4096;
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+Precision parse_precision(const std::string& text) {
+  std::vector<std::string> names;
+  for (const Precision precision : {Precision::kAuto, Precision::kFp32, Precision::kFp16}) {
+    if (lower_case(text) == precision_name(precision)) return precision;
+    names.emplace_back(precision_name(precision));
+  }
+  fail("--precision cannot be '{}'; the choices are {}", text, quoted_list(names));
+}
+
+bool contains(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+/// Splits NAME=TEXT. Both a name and a path may hold a '=', so the longest name of an input wins.
+std::pair<std::string, std::string> split_assignment(const std::string& option, const std::string& word,
+                                                     const std::vector<std::string>& inputs) {
+  for (size_t at = word.rfind('='); at != std::string::npos && at > 0; at = word.rfind('=', at - 1)) {
+    const std::string_view name = std::string_view(word).substr(0, at);
+    for (const std::string_view spelling : {name, trim_blanks(name)}) {
+      if (contains(inputs, spelling)) return {std::string(spelling), word.substr(at + 1)};
+    }
+  }
+  if (inputs.empty()) fail("{} {}: this model has no inputs", option, word);
+  if (const size_t at = word.rfind('='); at != std::string::npos) {
+    const std::string name = word.substr(0, at);
+    fail("{} {}: the model has no input '{}', only {}{}", option, word, name, quoted_list(inputs),
+         suggestion(name, inputs));
+  }
+  if (inputs.size() > 1) {
+    fail("{0} {1}: say which input, as in {0} {2}={1}; the model has {3}", option, word, inputs[0],
+         quoted_list(inputs));
+  }
+  return {inputs[0], word};
+}
+
+}  // namespace
+
+Option model_option() {
+  return {.names = "MODEL", .help = "An ONNX file, a checkpoint or its folder, or a Hugging Face id", .required = true};
+}
+
+Option graph_option() { return {"--graph", "NAME", "Which graph, where the model has several, such as encoder"}; }
+
+Option shape_option() {
+  return {.names = "--shape",
+          .value = "[NAME=]1x3x608x456",
+          .help = "An input's shape; repeat it for each input",
+          .repeatable = true};
+}
+
+Option value_option() {
+  return {.names = "--value",
+          .value = "[NAME=]48,64",
+          .help = "The values of a small input that sets a shape; repeatable",
+          .repeatable = true};
+}
+
+Option device_option() { return {"--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or reference"}; }
+
+Option precision_option() {
+  return {"--precision", "PRECISION", "fp32, fp16, or auto (the default): fp16 on CUDA and fp32 elsewhere"};
+}
+
+Option threads_option() { return {"--threads", "N", "CPU threads; by default, all that the process may use"}; }
+
+Option json_option() { return {.names = "--json", .help = "Print the result as JSON"}; }
+
+Option output_option(std::string help, bool required) { return {"-o,--output", "PATH", std::move(help), required}; }
+
+EngineOptions engine_options(const CommandLine& line) {
+  return {.device = lower_case(line.text("--device", "auto")),
+          .precision = parse_precision(line.text("--precision", "auto")),
+          .threads = static_cast<int>(line.integer("--threads", 0, 0, kMostThreads)),
+          .graph = line.text("--graph")};
+}
+
+std::string_view precision_name(Precision precision) {
+  switch (precision) {
+    case Precision::kFp32: return "fp32";
+    case Precision::kFp16: return "fp16";
+    case Precision::kAuto: break;
+  }
+  return "auto";
+}
+
+std::vector<std::string> input_names(const Model& model, const std::string& graph) {
+  std::vector<std::string> names;
+  for (const Port& input : model.data()->graph(graph).inputs) names.push_back(input.name);
+  return names;
+}
+
+std::map<std::string, std::string> by_input(const CommandLine& line, const std::string& option,
+                                            const std::vector<std::string>& inputs) {
+  std::map<std::string, std::string> texts;
+  for (const std::string& word : line.all(option)) {
+    const auto [name, text] = split_assignment(option, word, inputs);
+    if (!texts.emplace(name, text).second) fail("{} is given twice for '{}'", option, name);
+  }
+  return texts;
+}
+
+Shapes given_shapes(const CommandLine& line, const std::vector<std::string>& inputs) {
+  Shapes shapes;
+  for (const auto& [name, text] : by_input(line, "--shape", inputs)) shapes[name] = parse_shape(text);
+  return shapes;
+}
+
+std::map<std::string, std::vector<double>> given_values(const CommandLine& line,
+                                                        const std::vector<std::string>& inputs) {
+  std::map<std::string, std::vector<double>> values;
+  for (const auto& [name, text] : by_input(line, "--value", inputs)) values[name] = parse_values(text);
+  return values;
+}
+
+}  // namespace pliant::cli

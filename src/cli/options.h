@@ -1,0 +1,39 @@
+#pragma once
+
+#include "cli/command.h"
+#include "pliant/engine.h"
+
+// Options that mean the same in every command.
+namespace pliant::cli {
+
+Option model_option();      ///< MODEL
+Option graph_option();      ///< --graph
+Option shape_option();      ///< --shape
+Option value_option();      ///< --value
+Option device_option();     ///< --device
+Option precision_option();  ///< --precision
+Option threads_option();    ///< --threads
+Option json_option();       ///< --json
+/// -o, asked for as "--output".
+Option output_option(std::string help, bool required = false);
+
+/// From --device, --precision, --threads and --graph, as far as the command has them.
+EngineOptions engine_options(const CommandLine& line);
+/// "fp32", as --precision spells it.
+std::string_view precision_name(Precision precision);
+
+/// The names of a graph's inputs, in their declared order. An empty `graph` picks the only one.
+std::vector<std::string> input_names(const Model& model, const std::string& graph);
+
+/// The text of each `OPTION [NAME=]TEXT`, by input. NAME ends at the last '=', and may be left out if there is only one
+/// input. Throws for a name that is not among `inputs`, or is given twice.
+std::map<std::string, std::string> by_input(const CommandLine& line, const std::string& option,
+                                            const std::vector<std::string>& inputs);
+
+/// Every --shape, by input.
+Shapes given_shapes(const CommandLine& line, const std::vector<std::string>& inputs);
+/// Every --value, by input.
+std::map<std::string, std::vector<double>> given_values(const CommandLine& line,
+                                                        const std::vector<std::string>& inputs);
+
+}  // namespace pliant::cli

@@ -1,0 +1,98 @@
+#include "cli/parser.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdio>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace pliant::cli {
+namespace {
+
+bool is_positional(const Option& option) { return !option.names.starts_with('-'); }
+std::string key_of(const Option& option) { return option.names.substr(option.names.rfind(',') + 1); }
+
+int open_brackets(const std::string& word) {
+  int open = 0;
+  for (const char c : word) open += (c == '[' || c == '(') - (c == ']' || c == ')');
+  return open;
+}
+
+/// A shell splits an unquoted `--shape [1, 3, 608, 456]` at its spaces. This puts such a list together again.
+std::vector<std::string> rejoin_lists(const std::vector<std::string>& words) {
+  std::vector<std::string> joined;
+  for (size_t first = 0; first < words.size();) {
+    std::string list = words[first];
+    size_t next = first + 1;
+    while (next < words.size() && list.ends_with(',') && open_brackets(list) > 0) list += ' ' + words[next++];
+    const bool closed = open_brackets(list) == 0;
+    joined.push_back(closed ? list : words[first]);
+    first = closed ? next : first + 1;
+  }
+  return joined;
+}
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  if (!is_positional(option) && option.value.empty()) {
+    return app.add_flag(option.names)->description(option.help)->disable_flag_override();
+  }
+  CLI::Option* declared = app.add_option(option.names, CLI::callback_t{}, option.help)->type_name(option.value);
+  if (option.repeatable) declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  if (option.repeatable && is_positional(option)) declared->expected(1, -1);
+  return declared->required(option.required);
+}
+
+void refuse_unknown(const Command& command, const std::vector<Option>& options, const std::vector<std::string>& words) {
+  std::vector<std::string> known{"--help"};
+  for (const Option& option : options) {
+    if (!is_positional(option)) known.push_back(key_of(option));
+  }
+  for (const std::string& word : words) {
+    if (word == "--") continue;
+    if (!word.starts_with('-')) fail("'pliant {0}' did not expect '{1}'; see 'pliant {0} --help'", command.name, word);
+    const std::string flag = word.substr(0, word.find('='));
+    const std::string near = suggestion(flag, known);
+    fail("'pliant {}' has no option '{}'{}", command.name, flag,
+         near.empty() ? "; see 'pliant " + command.name + " --help'" : near);
+  }
+}
+
+}  // namespace
+
+std::optional<CommandLine> parse_command_line(const Command& command, const std::vector<std::string>& words) {
+  std::vector<Option> options = command.options;
+  options.push_back({.names = "-v,--verbose", .help = "Log what pliant does to standard error; twice for more"});
+
+  CLI::App app(command.summary, "pliant " + command.name);
+  app.allow_extras();
+  app.set_help_flag("-h,--help", "Show this help");
+  app.footer("Examples:\n  " + join(command.examples, "\n  "));
+  app.get_formatter()->column_width(34);
+  app.get_formatter()->label("REQUIRED", "(required)");
+  app.get_formatter()->label("Positionals", "Arguments");
+  std::map<std::string, const CLI::Option*> declared;
+  for (const Option& option : options) declared[key_of(option)] = declare(app, option);
+
+  std::vector<std::string> reversed = rejoin_lists(words);
+  std::ranges::reverse(reversed);
+  try {
+    app.parse(std::move(reversed));
+  } catch (const CLI::CallForHelp&) {
+    std::fputs(app.help().c_str(), stdout);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    // A mistyped option is the likelier cause of a required one that is missing.
+    refuse_unknown(command, options, app.remaining());
+    fail("{}; see 'pliant {} --help'", error.what(), command.name);
+  }
+  refuse_unknown(command, options, app.remaining());
+
+  std::map<std::string, std::vector<std::string>> values;
+  for (const auto& [key, option] : declared) values[key] = option->results();
+  return CommandLine(std::move(values));
+}
+
+}  // namespace pliant::cli
