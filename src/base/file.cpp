@@ -1,0 +1,140 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/fail.h"
+
+namespace pliant {
+namespace {
+
+constexpr size_t kMostPipedBytes = size_t{1} << 31;
+
+std::string read_pipe(int descriptor, const std::string& path) {
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (true) {
+    const ssize_t count = read(descriptor, block.data(), block.size());
+    if (count == 0) return bytes;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("cannot read {}: {}", path, system_message());
+    bytes.append(block.data(), static_cast<size_t>(count));
+    if (bytes.size() > kMostPipedBytes) fail("{} gave more than 2 GiB: save it as a file first", path);
+  }
+}
+
+/// Writing through a symbolic link should change its target, not replace the link.
+std::string link_target(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+}
+
+}  // namespace
+
+std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
+  const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat facts {};
+  if (descriptor.get() < 0 || fstat(descriptor.get(), &facts) != 0) fail("cannot open {}: {}", path, system_message());
+  if (S_ISDIR(facts.st_mode)) fail("{} is a folder, not a file", path);
+
+  std::shared_ptr<MappedFile> file(new MappedFile);
+  if (!S_ISREG(facts.st_mode)) {
+    file->piped_ = read_pipe(descriptor.get(), path);
+    file->bytes_ = file->piped_;
+  } else if (facts.st_size > 0) {
+    const auto size = static_cast<size_t>(facts.st_size);
+    void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+    if (mapping == MAP_FAILED) fail("cannot map {} into memory: {}", path, system_message());
+    file->mapping_ = mapping;
+    file->bytes_ = {static_cast<const char*>(mapping), size};
+  }
+  return file;
+}
+
+MappedFile::~MappedFile() {
+  if (mapping_ != nullptr) munmap(mapping_, bytes_.size());
+}
+
+Tensor MappedFile::tensor(DType type, Shape shape, std::string_view part) const {
+  const size_t needed = static_cast<size_t>(element_count(shape)) * size_of(type);
+  if (needed != part.size()) {
+    fail("{} {} takes {} bytes, but {} are stored", name_of(type), to_string(shape), needed, part.size());
+  }
+  if (needed == 0) return {type, std::move(shape)};
+  return {type, std::move(shape), const_cast<char*>(&part.front()), shared_from_this()};
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+void write_all(int descriptor, std::string_view bytes, const std::string& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("cannot write {}: {}", path, system_message());
+    bytes.remove_prefix(static_cast<size_t>(count));
+  }
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  struct stat facts {};
+  const bool exists = stat(path.c_str(), &facts) == 0;
+  if (exists && !S_ISREG(facts.st_mode)) {
+    const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (device.get() < 0) fail("cannot write {}: {}", path, system_message());
+    write_all(device.get(), bytes, path);
+    return;
+  }
+  static std::atomic<unsigned> serial{0};
+  const std::string target = link_target(path);
+  const std::string draft = fmt::format("{}.{}-{}.tmp", target, getpid(), serial++);
+  const mode_t mode = exists ? facts.st_mode & 0777 : 0666;
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode));
+  if (file.get() < 0) fail("cannot write {}: {}", path, system_message());
+  try {
+    write_all(file.get(), bytes, path);
+    if (fdatasync(file.get()) != 0 || std::rename(draft.c_str(), target.c_str()) != 0) {
+      fail("cannot write {}: {}", path, system_message());
+    }
+  } catch (...) {
+    unlink(draft.c_str());
+    throw;
+  }
+}
+
+std::string read_text(const std::string& path) {
+  const auto file = MappedFile::open(path);
+  std::string_view text = file->bytes();
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return std::string(text);
+}
+
+bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_folder(const std::string& path) {
+  struct stat facts {};
+  return stat(path.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+std::string extension_of(std::string_view path) {
+  const size_t dot = path.find_last_of("./");
+  if (dot == std::string_view::npos || path[dot] == '/') return "";
+  std::string extension(path.substr(dot + 1));
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
+}
+
+std::string system_message() { return std::generic_category().message(errno); }
+
+}  // namespace pliant

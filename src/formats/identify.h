@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace pliant {
+
+enum class FileKind {
+  kUnknown,
+  kEmpty,
+  kLfsPointer,
+  kHtml,
+  kJson,
+  kTensorRt,
+  kSafetensors,
+  kNpy,
+  kZip,
+  kJpeg,
+  kPng,
+  kWebp,
+  kBmp,
+  kOther,  ///< Known by name, and of no use to pliant.
+};
+
+/// What a file is, going by its first bytes. ONNX has no signature, so it is kUnknown.
+FileKind identify(std::string_view bytes);
+
+/// Throws an error that says what the file is instead of `expected`, such as "an ONNX model".
+[[noreturn]] void fail_wrong_kind(const std::string& path, std::string_view bytes, std::string_view expected);
+
+}  // namespace pliant

@@ -1,0 +1,247 @@
+#include "formats/onnx/reader.h"
+
+#include <optional>
+#include <unordered_set>
+
+#include "base/fail.h"
+#include "formats/identify.h"
+#include "formats/onnx/message.h"
+#include "formats/onnx/tensor_reader.h"
+#include "graph/builder.h"
+
+// The field numbers are those of onnx.proto.
+namespace pliant::onnx {
+namespace {
+
+constexpr int kMostNesting = 32;
+constexpr size_t kMostNodes = 1'000'000;
+
+bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// The last occurrence of a nested message.
+std::optional<std::string_view> find_field(std::string_view bytes, uint32_t field) {
+  std::optional<std::string_view> found;
+  for (Message message(bytes); message.next();) {
+    if (message.field() == field) found = message.bytes();
+  }
+  return found;
+}
+
+DeclaredAxis read_axis(std::string_view bytes) {
+  enum { kSize = 1, kName };
+  DeclaredAxis axis;
+  for (Message message(bytes); message.next();) {
+    if (message.field() == kSize) axis.size = message.integer();
+    if (message.field() == kName) axis.name = message.text();
+  }
+  if (axis.size && *axis.size < 0) axis.size.reset();  // some exporters write -1 for a free axis
+  if (axis.name == "?") axis.name.clear();
+  return axis;
+}
+
+std::vector<DeclaredAxis> read_shape(std::string_view bytes) {
+  std::vector<DeclaredAxis> axes;
+  for (Message message(bytes); message.next();) {
+    if (message.field() == 1) axes.push_back(read_axis(message.bytes()));
+    if (axes.size() > kMostAxes) fail("it has more than {} axes", kMostAxes);
+  }
+  return axes;
+}
+
+/// Outputs and the inputs of subgraphs may leave their type to be inferred.
+Port read_port(std::string_view bytes, bool needs_type) {
+  enum { kName = 1, kType };
+  enum { kTensorType = 1 };
+  enum { kElementType = 1, kShape };
+  Port port{.name = std::string(find_field(bytes, kName).value_or(""))};
+  try {
+    const std::string_view type = find_field(bytes, kType).value_or("");
+    const auto tensor_type = find_field(type, kTensorType);
+    if (!tensor_type && needs_type) fail("it is not a tensor; sequences, maps and optional values are not supported");
+    int64_t element = 0;
+    for (Message message(tensor_type.value_or("")); message.next();) {
+      if (message.field() == kElementType) element = message.integer();
+      if (message.field() == kShape) port.shape = read_shape(message.bytes());
+    }
+    if (element != 0 || needs_type) port.type = element_type(element);
+  } catch (const Error& error) {
+    fail("'{}': {}", port.name, error.what());
+  }
+  return port;
+}
+
+template <typename T>
+Tensor list_tensor(const std::vector<T>& values) {
+  return Tensor::of({static_cast<int64_t>(values.size())}, values);
+}
+
+Tensor constant_value(const Node& node) {
+  if (node.outputs.size() == 1 && node.attributes.size() == 1) {
+    const Attribute& value = node.attributes.begin()->second;
+    if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+    if (const auto* real = std::get_if<float>(&value)) return Tensor::of<float>({}, {*real});
+    if (const auto* integer = std::get_if<int64_t>(&value)) return Tensor::of<int64_t>({}, {*integer});
+    if (const auto* reals = std::get_if<std::vector<float>>(&value)) return list_tensor(*reals);
+    if (const auto* integers = std::get_if<std::vector<int64_t>>(&value)) return list_tensor(*integers);
+  }
+  fail("the Constant '{}' must have one output and one numeric value", node.name);
+}
+
+class GraphReader {
+ public:
+  GraphReader(TensorReader tensors, int opset) : tensors_(std::move(tensors)), opset_(opset) {}
+
+  Graph read_graph(std::string_view bytes, int depth) {
+    enum { kNode = 1, kName, kWeight = 5, kInput = 11, kOutput, kSparseWeight = 15 };
+    if (depth > kMostNesting) fail("its subgraphs are nested more than {} deep", kMostNesting);
+    const std::string_view name = find_field(bytes, kName).value_or("");
+    GraphBuilder builder(std::string(name.empty() ? "main" : name), opset_);
+    std::unordered_set<std::string> weights;
+    const auto add_weight = [&](const std::string& weight, Tensor value) {
+      if (!weights.insert(weight).second) fail("the weight '{}' is defined twice", weight);
+      builder.weight(weight, std::move(value));
+    };
+    for (Message message(bytes); message.next();) {
+      switch (message.field()) {
+        case kNode: {
+          Node node = read_node(message.bytes(), depth);
+          if (node.op == "Constant" && node.domain.empty()) {
+            Tensor value = constant_value(node);
+            add_weight(node.outputs.front(), std::move(value));
+          } else {
+            builder.add_node(std::move(node));
+          }
+          break;
+        }
+        case kWeight: {
+          NamedTensor weight = tensors_.read(message.bytes());
+          add_weight(weight.name, std::move(weight.value));
+          break;
+        }
+        case kInput: builder.add_input(read_port(message.bytes(), depth == 0)); break;
+        case kOutput: builder.add_output(read_port(message.bytes(), false)); break;
+        case kSparseWeight: fail("sparse weights are not supported");
+        default: break;
+      }
+    }
+    return std::move(builder).finish(depth > 0);
+  }
+
+ private:
+  Node read_node(std::string_view bytes, int depth) {
+    enum { kInput = 1, kOutput, kName, kOp, kAttribute, kDomain = 7 };
+    if (++node_count_ > kMostNodes) fail("it has more than {} nodes", kMostNodes);
+    Node node;
+    std::vector<std::string_view> attributes;
+    for (Message message(bytes); message.next();) {
+      switch (message.field()) {
+        case kInput: node.inputs.push_back(message.text()); break;
+        case kOutput: node.outputs.push_back(message.text()); break;
+        case kName: node.name = message.text(); break;
+        case kOp: node.op = message.text(); break;
+        case kAttribute: attributes.push_back(message.bytes()); break;
+        case kDomain: node.domain = message.text(); break;
+        default: break;
+      }
+    }
+    if (node.op.empty()) fail("the node '{}' names no operator", node.name);
+    if (is_standard_domain(node.domain)) node.domain.clear();
+    try {
+      for (const std::string_view attribute : attributes) read_attribute(attribute, depth, node.attributes);
+    } catch (const Error& error) {
+      if (depth > 0) throw;
+      fail("in {} ({}): {}", node.name.empty() ? "a node" : node.name, node.op, error.what());
+    }
+    return node;
+  }
+
+  void read_attribute(std::string_view bytes, int depth, Attributes& attributes) {
+    enum { kName = 1, kReal, kInteger, kText, kTensor, kGraph, kReals, kIntegers, kTexts, kType = 20 };
+    std::string name;
+    int64_t type = 0;
+    std::optional<Attribute> value;
+    std::vector<float> reals;
+    std::vector<int64_t> integers;
+    std::vector<std::string> texts;
+    for (Message message(bytes); message.next();) {
+      switch (message.field()) {
+        case kName: name = message.text(); break;
+        case kType: type = message.integer(); break;
+        case kReal: value = message.real(); break;
+        case kInteger: value = message.integer(); break;
+        case kText: value = message.text(); break;
+        case kTensor: value = tensors_.read(message.bytes()).value; break;
+        case kGraph: value = std::make_shared<const Graph>(read_graph(message.bytes(), depth + 1)); break;
+        case kReals: message.append_reals(reals); break;
+        case kIntegers: message.append_integers(integers); break;
+        case kTexts: texts.push_back(message.text()); break;
+        default: break;
+      }
+    }
+    // A writer may leave out a zero or an empty list. The type then says which was meant: its code is one less than
+    // the number of the field that holds such a value.
+    const auto is = [&](int field) { return type == field - 1; };
+    if (is(kReals) || !reals.empty()) value = std::move(reals);
+    if (is(kIntegers) || !integers.empty()) value = std::move(integers);
+    if (is(kTexts) || !texts.empty()) value = std::move(texts);
+    if (!value && is(kReal)) value = 0.0F;
+    if (!value && is(kInteger)) value = int64_t{0};
+    if (!value && is(kText)) value = std::string();
+    if (!value) fail("the attribute '{}' is of ONNX attribute type {}, which is not supported", name, type);
+    attributes.insert_or_assign(name, std::move(*value));
+  }
+
+  TensorReader tensors_;
+  int opset_;
+  size_t node_count_ = 0;
+};
+
+/// The version in an OperatorSetIdProto, if it is that of ONNX's own operators.
+std::optional<int64_t> standard_opset(std::string_view bytes) {
+  enum { kDomain = 1, kVersion };
+  std::optional<int64_t> version;
+  for (Message message(bytes); message.next();) {
+    if (message.field() == kDomain && !is_standard_domain(message.bytes())) return std::nullopt;
+    if (message.field() == kVersion) version = message.integer();
+  }
+  return version;
+}
+
+Graph read_model(const std::string& path, const std::shared_ptr<const MappedFile>& file) {
+  enum { kGraph = 7, kOpset };
+  std::optional<std::string_view> graph;
+  bool imports_opsets = false;
+  int64_t opset = Graph{}.opset;
+  for (Message message(file->bytes()); message.next();) {
+    if (message.field() == kGraph) graph = message.bytes();
+    if (message.field() == kOpset) {
+      imports_opsets = true;
+      opset = standard_opset(message.bytes()).value_or(opset);
+    }
+  }
+  if (!graph) fail("it holds no graph, so it is truncated or is not a model");
+  if (!imports_opsets) fail("it names no operator set, so it is probably truncated");
+  if (opset < 1 || opset > 1000) fail("it is damaged: there is no operator set {}", opset);
+  Graph result = GraphReader({path, file}, static_cast<int>(opset)).read_graph(*graph, 0);
+  if (result.outputs.empty()) fail("its graph has no outputs");
+  return result;
+}
+
+/// ONNX has no signature, but protobuf writes fields in order, and a model's first is its small format version.
+bool starts_like_onnx(std::string_view bytes) { return bytes.starts_with('\x08'); }
+
+}  // namespace
+}  // namespace pliant::onnx
+
+namespace pliant {
+
+Graph read_onnx(const std::string& path, const std::shared_ptr<const MappedFile>& file) {
+  try {
+    return onnx::read_model(path, file);
+  } catch (const Error& error) {
+    if (!onnx::starts_like_onnx(file->bytes())) fail_wrong_kind(path, file->bytes(), "an ONNX model");
+    fail("cannot load {}: {}", path, error.what());
+  }
+}
+
+}  // namespace pliant
