@@ -1,0 +1,7 @@
+#include "backends/cuda/implementation.h"
+
+namespace pliant::cuda {
+
+std::vector<Implementation> attention_implementations() { return {}; }
+
+}  // namespace pliant::cuda

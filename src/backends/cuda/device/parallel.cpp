@@ -1,0 +1,48 @@
+#include "backends/cuda/device/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace pliant::cuda {
+namespace {
+
+// Each compilation takes a few hundred MB.
+constexpr size_t kMostThreads = 16;
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
+}
+
+}  // namespace
+
+void run_in_parallel(size_t count, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  std::exception_ptr failure;
+  const auto drain = [&] {
+    for (size_t item = next++; item < count; item = next++) {
+      try {
+        work(item);
+      } catch (...) {
+        const std::lock_guard lock(mutex);
+        if (!failure) failure = std::current_exception();
+        next = count;
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    const size_t wanted = std::min({count, usable_cores(), kMostThreads});
+    while (threads.size() + 1 < wanted) threads.emplace_back(drain);
+    drain();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace pliant::cuda
