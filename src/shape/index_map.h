@@ -28,6 +28,9 @@ class Substitution {
   std::unordered_map<Dim, Dim> done_;
 };
 
+/// Joins digits again: (x / d) * d + x % d is x.
+Dim join_digits(Dim position);
+
 Dims dense_strides(const Dims& shape);
 /// The row-major position of `indices` in `shape`. It undoes `unravel`.
 Dim ravel(const Dims& indices, const Dims& shape);
