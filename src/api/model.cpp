@@ -1,15 +1,96 @@
 #include "pliant/model.h"
 
+#include <algorithm>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "formats/hub/repository.h"
+#include "formats/identify.h"
 #include "formats/onnx/reader.h"
 #include "graph/model_data.h"
+#include "models/families.h"
 
 namespace pliant {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Hub ids may hold dots too (timm/resnet50.a1_in1k), so only these endings rule one out.
+constexpr std::string_view kFileExtensions[] = {"onnx", "pliant", "safetensors", "json", "pt",     "pth",
+                                                "bin",  "ckpt",   "engine",      "plan", "weights"};
+
+bool could_be_hub_id(const std::string& source) {
+  return hub::is_id(source) && std::ranges::count(kFileExtensions, extension_of(source)) == 0;
+}
+
+/// "; did you mean ...?" for a path that is a slip away from one that exists.
+std::string suggest_path(const std::string& source) {
+  constexpr size_t kMostNames = 1000;
+  const fs::path folder = fs::path(source).parent_path();
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
+       !error && entry != end && names.size() < kMostNames; entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  return suggestion(fs::path(source).filename().string(), names);
+}
+
+void load_checkpoint(const std::string& path, ModelData& model) {
+  Checkpoint checkpoint = open_checkpoint(path, check_family);
+  try {
+    model.graphs = build_graphs(checkpoint);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", model.source, error.what());
+  }
+  model.assets = std::move(checkpoint.assets);
+}
+
+void load_file(const std::string& path, ModelData& model) {
+  const auto file = MappedFile::open(path);
+  const std::string extension = extension_of(path);
+  const bool is_checkpoint = identify(file->bytes()) == FileKind::kSafetensors || extension == "json";
+  if (is_checkpoint) return load_checkpoint(path, model);
+  if (extension == "safetensors") fail_wrong_kind(path, file->bytes(), "a safetensors file");
+  model.graphs.push_back(read_onnx(path, file));
+}
+
+void load_from_hub(const std::string& id, ModelData& model) {
+  std::string folder;
+  try {
+    folder = fetch_checkpoint(id, check_family);
+  } catch (const Error& error) {
+    fail("there is no file or folder '{}', and as a Hugging Face id it cannot be used: {}{}", id, error.what(),
+         suggest_path(id));
+  }
+  try {
+    load_checkpoint(folder, model);
+  } catch (const Error& error) {
+    fail("{}. If the cached copy is damaged, delete {} to download it again", error.what(),
+         fs::path(folder).parent_path().parent_path().string());
+  }
+}
+
+}  // namespace
 
 Model Model::load(const std::string& source) {
-  auto data = std::make_shared<ModelData>();
-  data->source = source;
-  data->graphs.push_back(read_onnx(source, MappedFile::open(source)));
-  return Model(std::move(data));
+  if (source.empty()) fail("no model was named");
+  auto model = std::make_shared<ModelData>();
+  model->source = source;
+  if (is_folder(source)) {
+    load_checkpoint(source, *model);
+  } else if (path_exists(source)) {
+    load_file(source, *model);
+  } else if (could_be_hub_id(source)) {
+    load_from_hub(source, *model);
+  } else if (source.starts_with("https://") || source.starts_with("http://")) {
+    fail("'{}' is a web address: give a file, a folder or a Hugging Face id such as facebook/sam-vit-base", source);
+  } else {
+    const std::string reason = system_message();  // of path_exists
+    fail("cannot open {}: {}{}", source, reason, suggest_path(source));
+  }
+  return Model(std::move(model));
 }
 
 std::vector<std::string> Model::graph_names() const {

@@ -1,0 +1,63 @@
+#include "formats/hub/settings.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/fail.h"
+#include "base/file.h"
+
+namespace pliant::hub {
+namespace {
+
+std::string trimmed(const std::string& text) {
+  constexpr const char* kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+}
+
+std::string variable(const char* name, const std::string& fallback = "") {
+  const char* raw = std::getenv(name);
+  const std::string value = trimmed(raw != nullptr ? raw : "");
+  return value.empty() ? fallback : value;
+}
+
+bool is_on(const char* name) {
+  const std::string value = variable(name);
+  return std::ranges::any_of(std::initializer_list<const char*>{"1", "on", "yes", "true"},
+                             [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
+}
+
+std::string path_variable(const char* name, const std::string& fallback) {
+  const std::string path = variable(name, fallback);
+  return path.starts_with("~/") ? variable("HOME", ".") + path.substr(1) : path;
+}
+
+/// HF_TOKEN, or the file that 'hf auth login' writes.
+std::string find_token(const std::string& home) {
+  std::string token = variable("HF_TOKEN");
+  const std::string file = path_variable("HF_TOKEN_PATH", home + "/token");
+  if (token.empty() && path_exists(file)) token = trimmed(read_text(file));
+  if (token.find_first_of("\r\n") != std::string::npos) fail("the Hugging Face token has a line break in it");
+  return token;
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  const std::string home = path_variable("HF_HOME", path_variable("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
+  Settings settings{
+      .endpoint = variable("HF_ENDPOINT", "https://huggingface.co"),
+      .cache = path_variable("HF_HUB_CACHE", path_variable("HUGGINGFACE_HUB_CACHE", home + "/hub")),
+      .token = find_token(home),
+      .offline = is_on("HF_HUB_OFFLINE"),
+      .show_progress = !is_on("HF_HUB_DISABLE_PROGRESS_BARS"),
+  };
+  while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
+  const long patience = std::strtol(variable("HF_HUB_DOWNLOAD_TIMEOUT").c_str(), nullptr, 10);
+  if (patience > 0) settings.patience_seconds = std::min(patience, 3600L);
+  return settings;
+}
+
+}  // namespace pliant::hub

@@ -1,0 +1,79 @@
+#include "models/layers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "base/fail.h"
+
+namespace pliant {
+
+using Value = Layers::Value;
+
+const Tensor& Layers::find(const std::string& name) const {
+  const auto found = checkpoint_.weights.find(name);
+  if (found == checkpoint_.weights.end()) fail("the weight '{}' is missing", name);
+  if (!is_float(found->second.type())) {
+    fail("the weight '{}' is {}; quantised checkpoints are not supported", name, name_of(found->second.type()));
+  }
+  if (found->second.count() == 0) fail("the weight '{}' is empty ({})", name, to_string(found->second.shape()));
+  return found->second;
+}
+
+const Shape& Layers::shape_of(const std::string& name, size_t rank) const {
+  const Shape& shape = find(name).shape();
+  if (shape.size() != rank) fail("the weight '{}' is {}, but must have {} axes", name, to_string(shape), rank);
+  return shape;
+}
+
+Value Layers::parameter(const std::string& name, const Shape& shape) {
+  const Tensor& stored = find(name);
+  if (stored.shape() != shape) {
+    fail("the weight '{}' is {}, but config.json and the other weights need it to be {}", name,
+         to_string(stored.shape()), to_string(shape));
+  }
+  constexpr int64_t kOnnxFloat = 1;
+  const Value value = weight(name, stored);
+  return stored.type() == DType::kF32 ? value : op("Cast", {value}, {{"to", kOnnxFloat}});
+}
+
+void Layers::enter(const std::string& layer) {
+  std::string scope = "/" + layer;
+  for (size_t i = 0; i + 1 < scope.size(); ++i) {  // as PyTorch's exporter does: /layers.0/attn
+    if (scope[i] == '.' && std::isdigit(static_cast<unsigned char>(scope[i + 1])) == 0) scope[i] = '/';
+  }
+  set_scope(std::move(scope));
+}
+
+Value Layers::linear(const Value& x, const std::string& layer, int64_t inputs, int64_t outputs, bool biased) {
+  enter(layer);
+  const Value product = op("MatMul", {x, transpose(parameter(layer + ".weight", {outputs, inputs}), {1, 0})});
+  return biased ? add(product, parameter(layer + ".bias", {outputs})) : product;
+}
+
+Value Layers::layer_norm(const Value& x, const std::string& layer, int64_t width, double epsilon) {
+  enter(layer);
+  return op("LayerNormalization", {x, parameter(layer + ".weight", {width}), parameter(layer + ".bias", {width})},
+            {{"axis", int64_t{-1}}, {"epsilon", static_cast<float>(epsilon)}});
+}
+
+Value Layers::activation(const Value& x, const std::string& name) {
+  if (name == "relu") return op("Relu", {x});
+  if (name != "gelu") fail("the activation '{}' is not supported, only 'gelu' and 'relu'", name);
+  const Value erf = op("Erf", {op("Div", {x, scalar(std::numbers::sqrt2_v<float>)})});
+  return multiply(multiply(x, add(erf, scalar(1))), scalar(0.5F));
+}
+
+Value Layers::attention(const Value& q, const Value& k, const Value& v, size_t rank, int64_t head_size,
+                        const Value& bias) {
+  std::vector<int64_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[rank - 2], order[rank - 1]);
+  const Value scaled = multiply(q, scalar(1 / std::sqrt(static_cast<float>(head_size))));
+  Value scores = op("MatMul", {scaled, transpose(k, order)});
+  if (!bias.empty()) scores = add(scores, bias);
+  return op("MatMul", {op("Softmax", {scores}, {{"axis", int64_t{-1}}}), v});
+}
+
+}  // namespace pliant
