@@ -8,6 +8,7 @@ namespace {
 
 using Value = Layers::Value;
 
+constexpr const char* kMaskTokens = "mask_decoder.mask_tokens.weight";
 constexpr double kUpscaleEpsilon = 1e-6;
 constexpr double kFinalEpsilon = 1e-5;
 constexpr int64_t kHypernetworkDepth = 3;
@@ -26,7 +27,7 @@ class Decoder {
       : net_("decoder", checkpoint),
         geometry_(geometry_of(net_)),
         width_(geometry_.embedding_width),
-        mask_count_(net_.width_of("mask_decoder.mask_tokens")),
+        mask_count_(net_.shape_of(kMaskTokens, 2)[0]),
         heads_(net_.config().integer("mask_decoder_config.num_attention_heads", 8, 1, 1024)),
         epsilon_(net_.config().real("mask_decoder_config.layer_norm_eps", 1e-6)) {}
 
@@ -101,7 +102,7 @@ class Decoder {
   Sequence prompt_sequence(const Value& coordinates, const Value& labels) {
     net_.enter("prompt_encoder");
     const Value outputs = net_.concat({net_.parameter("mask_decoder.iou_token.weight", {1, width_}),
-                                       net_.parameter("mask_decoder.mask_tokens.weight", {mask_count_, width_})},
+                                       net_.parameter(kMaskTokens, {mask_count_, width_})},
                                       0);
     const Value objects = net_.slice(net_.op("Shape", {coordinates}), 0, 0, 1);
     const Value repeated = net_.op("Expand", {outputs, net_.concat({objects, net_.integers({1, 1})}, 0)});
@@ -225,6 +226,8 @@ class Decoder {
 };
 
 }  // namespace
+
+int64_t mask_count(const Graph& decoder) { return decoder.weights.at(kMaskTokens).shape().at(0); }
 
 Graph build_decoder(const Checkpoint& checkpoint) { return Decoder(checkpoint).build(); }
 

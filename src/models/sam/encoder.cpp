@@ -164,6 +164,8 @@ Geometry geometry_of(const Layers& layers) {
   return {image, patch, image / patch, layers.shape_of("vision_encoder.neck.conv1.weight", 4)[0]};
 }
 
+int64_t image_size(const Graph& encoder) { return encoder.inputs.at(0).shape.value().at(3).size.value(); }
+
 Graph build_encoder(const Checkpoint& checkpoint) { return Encoder(checkpoint).build(); }
 
 }  // namespace pliant::sam

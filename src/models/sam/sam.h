@@ -13,6 +13,10 @@ Graph build_encoder(const Checkpoint& checkpoint);
 /// Mask 0 is the single answer; the others are the candidates for an ambiguous click.
 Graph build_decoder(const Checkpoint& checkpoint);
 
+/// Read back from the graphs that the two functions above made.
+int64_t image_size(const Graph& encoder);
+int64_t mask_count(const Graph& decoder);
+
 enum PointLabel { kPadding = -1, kBackground, kForeground, kBoxTopLeft, kBoxBottomRight };
 
 /// The sizes that both graphs depend on.

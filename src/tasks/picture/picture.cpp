@@ -1,0 +1,58 @@
+#include "pliant/picture.h"
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "formats/identify.h"
+#include "tasks/picture/codecs.h"
+
+namespace pliant {
+namespace {
+
+using Decoder = Picture (*)(std::string_view);
+
+Decoder decoder_for(FileKind kind) {
+  switch (kind) {
+    case FileKind::kJpeg: return decode_jpeg;
+    case FileKind::kPng: return decode_png;
+    case FileKind::kWebp: return decode_webp;
+    case FileKind::kBmp: return decode_bmp;
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+Picture::Picture(int64_t width, int64_t height) : width_(static_cast<int>(width)), height_(static_cast<int>(height)) {
+  if (width < 1 || height < 1) fail("a picture of {}x{} has no pixels", width, height);
+  if (width > kLongestSide || height > kLongestSide || width * height > kMostPixels) {
+    fail("a picture of {}x{} is too large: the limits are {} pixels a side and {} million in all", width, height,
+         kLongestSide, kMostPixels / 1'000'000);
+  }
+  bytes_.resize(static_cast<size_t>(width * height) * kChannels);
+}
+
+Picture Picture::load(const std::string& path) { return decode(MappedFile::open(path)->bytes(), path); }
+
+Picture Picture::decode(std::string_view bytes, const std::string& name) {
+  const Decoder decoder = decoder_for(identify(bytes));
+  if (decoder == nullptr) fail_wrong_kind(name, bytes, "a JPEG, PNG, WebP or BMP picture");
+  try {
+    return decoder(bytes);
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", name, error.what());
+  }
+}
+
+void check_picture_name(const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension != "png" && extension != "jpg" && extension != "jpeg") {
+    fail("cannot write {}: a picture's name must end in .png, .jpg or .jpeg", path);
+  }
+}
+
+void Picture::save(const std::string& path) const {
+  check_picture_name(path);
+  write_file(path, extension_of(path) == "png" ? encode_png(*this) : encode_jpeg(*this));
+}
+
+}  // namespace pliant
