@@ -73,6 +73,8 @@ struct AxisDescription {
   std::optional<int64_t> size;
   /// For a free axis of an input, the sizes that it may have: "a multiple of 32, or up to 7 below one".
   std::string rule;
+  /// For a free axis that can have only one size, what fixes it: "axis 0 of the weight 'fc.weight' (1024x768)".
+  std::string fixed_by;
   /// Absent if `rule` is proved for all sizes.
   std::optional<int64_t> checked_up_to;
   /// Whether this axis counts rows that never mix, so that calls may be joined along it.
@@ -97,6 +99,8 @@ struct Description {
   std::vector<std::string> relations;
   /// Short names that the formulas use: "a = ceil(height / 16)".
   std::vector<std::string> definitions;
+  /// How far the description can be trusted, where it is not proved.
+  std::vector<std::string> caveats;
   std::vector<std::string> runtime_checks;
   std::vector<std::string> warnings;
 };

@@ -19,6 +19,9 @@ namespace pliant {
 struct Symbol {
   size_t input = 0;
   size_t axis = 0;
+  /// If set, it stands for element number `axis` of a small input whose values set a shape. A real one holds a real
+  /// Dim.
+  bool is_value = false;
 };
 
 enum class Rule : uint8_t {

@@ -1,0 +1,76 @@
+#include "base/fail.h"
+#include "base/text.h"
+#include "cli/json.h"
+#include "cli/options.h"
+#include "pliant/contract.h"
+
+namespace pliant::cli {
+namespace {
+
+Json problem_json(const Problem& problem) {
+  Json json{{"input", problem.input}};
+  if (problem.axis) json["axis"] = *problem.axis;
+  if (problem.got) json["got"] = *problem.got;
+  json["node"] = problem.node.empty() ? Json() : Json(problem.node);
+  if (problem.axis) json["nearest"] = problem.nearest;
+  json["message"] = problem.message;
+  return json;
+}
+
+Json verdict_json(const Verdict& verdict) {
+  Json json{{"ok", verdict.ok()}, {"problems", Json::array()}, {"nearest", verdict.nearest}};
+  for (const Problem& problem : verdict.problems) json["problems"].push_back(problem_json(problem));
+  if (!verdict.nearest_values.empty()) json["nearest_values"] = verdict.nearest_values;
+  json["outputs"] = Json::object();
+  for (const auto& [name, shape] : verdict.outputs) {
+    Json& sizes = json["outputs"][name] = Json::array();
+    for (const std::optional<int64_t>& size : shape) sizes.push_back(size ? Json(*size) : Json());
+  }
+  json["runtime_checks"] = verdict.runtime_checks;
+  json["warnings"] = verdict.warnings;
+  return json;
+}
+
+void print_acceptance(const Verdict& verdict) {
+  fmt::print("ok\n");
+  size_t width = 0;
+  for (const auto& [name, shape] : verdict.outputs) width = std::max(width, name.size());
+  for (const auto& [name, shape] : verdict.outputs) {
+    std::vector<std::string> sizes;
+    for (const std::optional<int64_t>& size : shape) sizes.push_back(size ? std::to_string(*size) : "?");
+    fmt::print("  {:{}}  {}\n", name, width, sizes.empty() ? "scalar" : join(sizes, "x"));
+  }
+  for (const std::string& check : verdict.runtime_checks) fmt::print("only a run can tell: {}\n", check);
+  for (const std::string& warning : verdict.warnings) fmt::print("warning: {}\n", warning);
+}
+
+ExitStatus check(const CommandLine& line) {
+  const Model model = Model::load(line.text("MODEL"));
+  const std::vector<std::string> inputs = input_names(model, line.text("--graph"));
+  const Shapes shapes = given_shapes(line, inputs);
+  const Values values = given_values(line, inputs);
+  const Verdict verdict = Contract(model, line.text("--graph")).check(shapes, values);
+  if (line.has("--json")) {
+    print_json(verdict_json(verdict));
+  } else if (verdict.ok()) {
+    print_acceptance(verdict);
+  } else {
+    // A refusal is this command's result, so it goes to standard output.
+    fmt::print("error: {}\n", verdict.refusal);
+  }
+  return verdict.ok() ? kDone : kNo;
+}
+
+Command describe() {
+  return {.name = "check",
+          .summary = "Say whether a model accepts some shapes; if not, why, and what would work",
+          .options = {model_option(), shape_option(), value_option(), graph_option(), json_option()},
+          .examples = {"pliant check yolov3.onnx --shape 1x3x608x456",
+                       "pliant check decoder.onnx --shape masks=1x1x256x256 --value orig_im_size=480,640"},
+          .run = check};
+}
+
+const Registration kRegistration{describe};
+
+}  // namespace
+}  // namespace pliant::cli
