@@ -1,5 +1,6 @@
 #include "cli/number_lists.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -69,6 +70,8 @@ std::vector<std::string_view> list_items(std::string_view text) {
   text = unwrap(text);
   if (text.ends_with(',')) text.remove_suffix(1);  // Python writes (3,).
   std::vector<std::string_view> items = split(text, kSeparators);
+  const auto commas = static_cast<size_t>(std::ranges::count(text, ','));
+  if (commas > 0 && commas + 1 < items.size()) fail("'{}' mixes commas with other separators; use one kind", text);
   if (items.size() > 1) return items;
   items = split(text, kBlanks);
   std::erase(items, std::string_view{});

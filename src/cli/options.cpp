@@ -104,8 +104,12 @@ std::string_view precision_name(Precision precision) {
 }
 
 std::vector<std::string> input_names(const Model& model, const std::string& graph) {
+  return input_names(model.data()->graph(graph));
+}
+
+std::vector<std::string> input_names(const Graph& graph) {
   std::vector<std::string> names;
-  for (const Port& input : model.data()->graph(graph).inputs) names.push_back(input.name);
+  for (const Port& input : graph.inputs) names.push_back(input.name);
   return names;
 }
 

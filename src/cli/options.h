@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "graph/graph.h"
 #include "pliant/engine.h"
 
 // Options that mean the same in every command.
@@ -24,6 +25,7 @@ std::string_view precision_name(Precision precision);
 
 /// The names of a graph's inputs, in their declared order. An empty `graph` picks the only one.
 std::vector<std::string> input_names(const Model& model, const std::string& graph);
+std::vector<std::string> input_names(const Graph& graph);
 
 /// The text of each `OPTION [NAME=]TEXT`, by input. NAME ends at the last '=', and may be left out if there is only one
 /// input. Throws for a name that is not among `inputs`, or is given twice.

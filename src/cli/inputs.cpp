@@ -1,0 +1,112 @@
+#include "cli/inputs.h"
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "cli/options.h"
+#include "formats/npy.h"
+
+namespace pliant::cli {
+namespace {
+
+std::optional<Shape> fixed_shape(const Port& input) {
+  if (!input.shape) return std::nullopt;
+  Shape shape;
+  for (const DeclaredAxis& axis : *input.shape) {
+    if (!axis.size) return std::nullopt;
+    shape.push_back(*axis.size);
+  }
+  return shape;
+}
+
+std::string declared_shape(const Port& input) {
+  if (!input.shape) return "of any rank";
+  std::vector<std::string> axes;
+  for (const DeclaredAxis& axis : *input.shape) {
+    axes.push_back(axis.size ? std::to_string(*axis.size) : axis.name.empty() ? "?" : axis.name);
+  }
+  return "[" + join(axes, ", ") + "]";
+}
+
+Tensor spelled_out(const Port& input, const std::vector<double>& values, const Shapes& shapes) {
+  const auto count = static_cast<int64_t>(values.size());
+  const Shape shape = shapes.contains(input.name) ? shapes.at(input.name) : fixed_shape(input).value_or(Shape{count});
+  if (element_count(shape) != count) {
+    fail("--value gives '{}' {} values, but its shape {} holds {}", input.name, count, to_string(shape),
+         element_count(shape));
+  }
+  const Tensor tensor = Tensor::of(shape, values).converted(input.type);
+  const Tensor kept = tensor.converted(DType::kF64);
+  if (!is_float(input.type) && !std::ranges::equal(kept.values<double>(), values)) {
+    fail("--value gives '{}' numbers that its type, {}, cannot hold", input.name, name_of(input.type));
+  }
+  return tensor;
+}
+
+/// A long input repeats a stretch of noise whose length is prime, so that no two rows are alike.
+Tensor noise(DType type, const Shape& shape, std::mt19937& random) {
+  constexpr int64_t kPeriod = 65521;
+  Tensor stretch(DType::kF32, {kPeriod});
+  std::uniform_real_distribution<float> uniform(0, 1);
+  for (float& value : stretch.values<float>()) value = is_float(type) ? uniform(random) : 0;
+  stretch = stretch.converted(type);
+
+  Tensor tensor(type, shape);
+  for (size_t at = 0; at < tensor.bytes(); at += stretch.bytes()) {
+    std::memcpy(static_cast<char*>(tensor.data()) + at, stretch.data(), std::min(stretch.bytes(), tensor.bytes() - at));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Option input_option() {
+  return {.names = "--input",
+          .value = "[NAME=]FILE.npy",
+          .help = "An input's array; repeat it for each input",
+          .repeatable = true};
+}
+
+Tensors given_inputs(const CommandLine& line, const Graph& graph) {
+  const std::vector<std::string> names = input_names(graph);
+  Tensors tensors;
+  for (const auto& [name, path] : by_input(line, "--input", names)) tensors[name] = read_npy(path);
+  const Shapes shapes = given_shapes(line, names);
+  const auto values = given_values(line, names);
+  for (const Port& input : graph.inputs) {
+    if (!values.contains(input.name)) continue;
+    if (tensors.contains(input.name)) fail("'{}' is given by both --input and --value", input.name);
+    tensors[input.name] = spelled_out(input, values.at(input.name), shapes);
+  }
+  return tensors;
+}
+
+Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensors& given) {
+  Shapes shapes = given_shapes(line, input_names(graph));
+  for (const auto& [name, tensor] : given) {
+    const Shape& shape = shapes.emplace(name, tensor.shape()).first->second;
+    if (shape != tensor.shape()) {
+      fail("--shape says that '{}' is {}, but its array is {}", name, to_string(shape), to_string(tensor.shape()));
+    }
+  }
+  for (const Port& input : graph.inputs) {
+    if (shapes.contains(input.name)) continue;
+    const std::optional<Shape> shape = fixed_shape(input);
+    if (!shape) fail("'{0}' is {1}; give its sizes with --shape {0}=...", input.name, declared_shape(input));
+    shapes[input.name] = *shape;
+  }
+  return shapes;
+}
+
+Tensors complete_inputs(const Graph& graph, const Shapes& shapes, Tensors given) {
+  std::mt19937 random(0);
+  for (const Port& input : graph.inputs) {
+    if (!given.contains(input.name)) given[input.name] = noise(input.type, shapes.at(input.name), random);
+  }
+  return given;
+}
+
+}  // namespace pliant::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/command.h"
+#include "graph/graph.h"
+
+// The tensors that a command feeds to a graph.
+namespace pliant::cli {
+
+Option input_option();  ///< --input
+
+/// The arrays that --input names, and those that --value spells out.
+Tensors given_inputs(const CommandLine& line, const Graph& graph);
+
+/// A shape for every input: that of its tensor in `given`, else its --shape, else the declared one if that is fixed.
+Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensors& given);
+
+/// Adds the inputs that `given` lacks: seeded noise in [0, 1) for floats, and zeros, which are valid indices, for the
+/// other types.
+Tensors complete_inputs(const Graph& graph, const Shapes& shapes, Tensors given);
+
+}  // namespace pliant::cli
