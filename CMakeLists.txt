@@ -30,6 +30,15 @@ foreach(part backends/cpu backends/cuda cli)
     add_subdirectory(src/${part})
   endif()
 endforeach()
+add_subdirectory(bench)
+
+# Everything but the tests. A back end whose libraries are missing has no target.
+add_custom_target(programs)
+foreach(part pliant_cli pliant_worker pliant_cpu pliant_cuda)
+  if(TARGET ${part})
+    add_dependencies(programs ${part})
+  endif()
+endforeach()
 
 if(PLIANT_TESTS)
   enable_testing()
