@@ -1,0 +1,18 @@
+import pytest
+
+from harness import pliant_json
+
+
+@pytest.fixture(scope="session")
+def backends():
+    """What `pliant doctor` says of each back end, by name."""
+    return {backend["name"]: backend for backend in pliant_json("doctor")["backends"]}
+
+
+@pytest.fixture(params=["reference", "cpu", "cuda"])
+def device(request, backends):
+    """Each back end in turn. Only CUDA may be missing."""
+    backend = backends[request.param]
+    if request.param == "cuda" and not backend["usable"]:
+        pytest.skip(f"no GPU: {backend['problem']}")
+    return request.param

@@ -1,0 +1,1 @@
+"""Small graphs for test_operators.py, by family. Each module has a list, CASES."""

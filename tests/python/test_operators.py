@@ -1,0 +1,48 @@
+"""Every operator against ONNX Runtime, with free axes, at three sizes on one engine."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from harness import ROOT, assert_same, onnxruntime_outputs, port, run_sets, save_model
+from operators import blocks, elementwise, movement, reductions, spatial
+from operators.notation import build, ops_in
+
+FAMILIES = (elementwise, movement, reductions, spatial, blocks)
+
+
+def named_cases(families):
+    for family in families:
+        seen = Counter()
+        for case in family.CASES:
+            seen[case.name] += 1
+            yield pytest.param(case, id=f"{family.__name__.split('.')[-1]}.{case.name}.{seen[case.name]}")
+
+
+def compare(case, folder, tolerance, *options):
+    model, input_sets = build(case)
+    wanted = onnxruntime_outputs(model, input_sets)
+    for output in model.graph.output:
+        output.CopyFrom(port(output.name, None, wanted[0][output.name].dtype))
+    _, got = run_sets(save_model(model, folder / "model.onnx"), input_sets, folder, *options)
+    for actual, expected in zip(got, wanted, strict=True):
+        assert_same(actual, expected, tolerance)
+
+
+@pytest.mark.parametrize("case", list(named_cases(FAMILIES)))
+def test_fp32(case, device, tmp_path):
+    compare(case, tmp_path, 2e-5, "--device", device, "--precision", "fp32")
+
+
+@pytest.mark.parametrize("case", list(named_cases([blocks])))
+def test_fp16(case, device, tmp_path):
+    compare(case, tmp_path, 1e-2, "--device", device, "--precision", "fp16")
+
+
+def test_every_operator_has_a_case():
+    sources = "".join(path.read_text() for path in (ROOT / "src" / "ops").rglob("*.cpp"))
+    defined = set(re.findall(r'\{"([A-Z]\w+)",', sources))
+    tested = {inner.name for family in FAMILIES for case in family.CASES for inner in ops_in(case)}
+    assert len(defined) > 100
+    assert not defined - tested
