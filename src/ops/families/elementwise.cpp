@@ -1,0 +1,266 @@
+#include <cmath>
+#include <limits>
+
+#include "ops/registry.h"
+
+namespace pliant {
+namespace {
+
+using Unary = std::function<Expr(const OpContext&, const Expr&)>;
+using Binary = std::function<Expr(const OpContext&, const Expr&, const Expr&)>;
+
+Expr number(const Expr& like, double value) { return constant_like(like, value); }
+Expr call(Op op, const Expr& x) { return apply(op, {x}); }
+Expr call(Op op, const Expr& x, const Expr& y) { return apply(op, {x, y}); }
+Expr is_negative(const Expr& x) { return call(Op::kLess, x, number(x, 0)); }
+Expr clamp(const Expr& x, double low, double high) {
+  return call(Op::kMin, call(Op::kMax, x, number(x, low)), number(x, high));
+}
+
+/// Integers narrower than int64 wrap around.
+Expr stored(const Expr& value, DType type) { return is_float(type) ? value : narrow(value, type); }
+
+Operator unary(Unary function, std::optional<DType> result = std::nullopt) {
+  return [function = std::move(function), result](OpContext& op) -> Outputs {
+    const Value& x = op.input(0);
+    const DType type = result.value_or(x.type);
+    return {op.tracer.map(type, x.shape, [&](const Dims& i) { return stored(function(op, x.at(i)), type); })};
+  };
+}
+
+Operator real_unary(Unary function, std::optional<DType> result = std::nullopt) {
+  return [inner = unary(std::move(function), result)](OpContext& op) {
+    expect_real(op.input(0));
+    return inner(op);
+  };
+}
+
+Unary just(Op scalar) {
+  return [scalar](const OpContext&, const Expr& x) { return call(scalar, x); };
+}
+
+/// Folds all the inputs, broadcast, from the left.
+Outputs combine(OpContext& op, const Binary& function, DType type) {
+  const std::vector<Value> inputs = op.inputs();
+  const Dims shape = op.tracer.broadcast_shape(inputs);
+  return {op.tracer.map(type, shape, [&](const Dims& i) {
+    Expr result = inputs[0].broadcast_at(i, shape);
+    for (size_t k = 1; k < inputs.size(); ++k) result = function(op, result, inputs[k].broadcast_at(i, shape));
+    return stored(result, type);
+  })};
+}
+
+Operator variadic(Binary function, std::optional<DType> result = std::nullopt) {
+  return [function = std::move(function), result](OpContext& op) {
+    for (const Value& input : op.inputs()) expect_same_type(op.input(0), input);
+    return combine(op, function, result.value_or(op.input(0).type));
+  };
+}
+
+Operator binary(Binary function, std::optional<DType> result = std::nullopt) {
+  return [inner = variadic(std::move(function), result)](OpContext& op) {
+    if (op.node.inputs.size() != 2) fail("it has {} inputs, not 2", op.node.inputs.size());
+    return inner(op);
+  };
+}
+
+Binary both_through(Op scalar) {
+  return [scalar](const OpContext&, const Expr& x, const Expr& y) { return call(scalar, x, y); };
+}
+
+Binary swapped(Op scalar) {
+  return [scalar](const OpContext&, const Expr& x, const Expr& y) { return call(scalar, y, x); };
+}
+
+Expr modulo(const OpContext& op, const Expr& x, const Expr& y) {
+  Expr rest = call(Op::kRemainder, x, y);
+  if (op.integer("fmod", 0) != 0) return rest;
+  const auto a = is_float(x->type) ? std::nullopt : to_element(x);
+  const auto b = is_float(y->type) ? std::nullopt : to_element(y);
+  if (a && b && b->bounds().low > 0 && !b->has_index()) return dim_expr(mod(*a, *b));
+  const Expr unlike_signs = call(Op::kXor, is_negative(rest), is_negative(y));
+  return select(call(Op::kAnd, unlike_signs, cast(rest, DType::kBool)), rest + y, rest);
+}
+
+Expr power(const OpContext& /*op*/, const Expr& x, const Expr& y) {
+  if (y->op == Op::kConstant) {
+    const double exponent = cast(y, DType::kF64)->constant.real;
+    if (exponent == 1) return x;
+    if (exponent == 2) return x * x;
+    if (exponent == 3) return x * x * x;
+    if (exponent == 0.5 && is_float(x->type)) return call(Op::kSqrt, x);
+  }
+  if (is_float(x->type)) return call(Op::kPow, x, cast(y, x->type));
+  // A power computed in floating point may land just below the whole number that it should be.
+  const Expr real = call(Op::kPow, cast(x, DType::kF64), cast(y, DType::kF64));
+  return cast(real * (1 + 0x1p-50), x->type);
+}
+
+Expr leaky(const Expr& x, const Expr& slope) { return select(is_negative(x), x * slope, x); }
+
+Expr softplus(const Expr& x) {
+  return call(Op::kMax, x, number(x, 0)) + call(Op::kLog, call(Op::kExp, call(Op::kNeg, call(Op::kAbs, x))) + 1.0);
+}
+
+Expr exponential_below_zero(const Expr& x, const Expr& exponent, double alpha) {
+  return select(is_negative(x), (call(Op::kExp, exponent) + -1.0) * alpha, x);
+}
+
+Expr arcsine(const Expr& x) { return call(Op::kAtan, x / call(Op::kSqrt, (number(x, 1) - x) * (x + 1.0))); }
+
+Expr is_infinite(const OpContext& op, const Expr& x) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const auto is = [&](const char* wanted, double value) {
+    return call(Op::kAnd, condition_expr(op.integer(wanted, 1)), call(Op::kEqual, x, number(x, value)));
+  };
+  return call(Op::kOr, is("detect_positive", kInfinity), is("detect_negative", -kInfinity));
+}
+
+Outputs convert(OpContext& op, DType type) {
+  const Value& x = op.input(0);
+  if (x.type == type) return {x};
+  return {op.tracer.map(type, x.shape, [&](const Dims& i) { return narrow(cast(x.at(i), compute_type(type)), type); })};
+}
+
+Outputs clip(OpContext& op) {
+  const Value& x = op.input(0);
+  return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
+    Expr result = x.at(i);
+    const auto bound = [&](Op scalar, size_t input, const char* attribute) {
+      if (op.has_input(input)) result = call(scalar, result, op.input(input).at(Dims(op.input(input).rank(), 0)));
+      if (op.has(attribute)) result = call(scalar, result, number(result, op.real(attribute, 0)));
+    };
+    bound(Op::kMax, 1, "min");
+    bound(Op::kMin, 2, "max");
+    return result;
+  })};
+}
+
+Outputs where(OpContext& op) {
+  if (op.input(0).type != DType::kBool) fail("its condition is {}, not bool", name_of(op.input(0).type));
+  expect_same_type(op.input(1), op.input(2));
+  const Dims shape = op.tracer.broadcast_shape(op.inputs());
+  return {op.tracer.map(op.input(1).type, shape, [&](const Dims& i) {
+    return select(op.input(0).broadcast_at(i, shape), op.input(1).broadcast_at(i, shape),
+                  op.input(2).broadcast_at(i, shape));
+  })};
+}
+
+Outputs mean(OpContext& op) {
+  const Value sum = variadic(both_through(Op::kAdd))(op).front();
+  const auto count = static_cast<double>(op.node.inputs.size());
+  return {op.tracer.map(sum.type, sum.shape, [&](const Dims& i) { return sum.at(i) / number(sum.at(i), count); })};
+}
+
+Outputs dropout(OpContext& op) {
+  if (op.has_input(2) && op.input(2).elements != Dims{0}) fail("pliant does not support training mode");
+  const Value& x = op.input(0);
+  return {x, op.tracer.map(DType::kBool, x.shape, [](const Dims&) { return condition_expr(1); })};
+}
+
+void add_arithmetic(Registry& r) {
+  r["Add"] = binary(both_through(Op::kAdd));
+  r["Sub"] = binary(both_through(Op::kSub));
+  r["Mul"] = binary(both_through(Op::kMul));
+  r["Div"] = binary(both_through(Op::kDiv));
+  r["Mod"] = binary(modulo);
+  r["Pow"] = [](OpContext& op) { return combine(op, power, op.input(0).type); };
+  r["Sum"] = variadic(both_through(Op::kAdd));
+  r["Min"] = variadic(both_through(Op::kMin));
+  r["Max"] = variadic(both_through(Op::kMax));
+  r["Mean"] = mean;
+  r["Neg"] = unary(just(Op::kNeg));
+  r["Abs"] = unary(just(Op::kAbs));
+  r["Clip"] = clip;
+  r["Sign"] = unary([](const OpContext&, const Expr& x) {
+    return select(is_negative(x), number(x, -1), select(call(Op::kLess, number(x, 0), x), number(x, 1), x));
+  });
+}
+
+void add_logic(Registry& r) {
+  r["Equal"] = binary(both_through(Op::kEqual), DType::kBool);
+  r["Less"] = binary(both_through(Op::kLess), DType::kBool);
+  r["LessOrEqual"] = binary(both_through(Op::kLessEqual), DType::kBool);
+  r["Greater"] = binary(swapped(Op::kLess), DType::kBool);
+  r["GreaterOrEqual"] = binary(swapped(Op::kLessEqual), DType::kBool);
+  r["And"] = r["BitwiseAnd"] = binary(both_through(Op::kAnd));
+  r["Or"] = r["BitwiseOr"] = binary(both_through(Op::kOr));
+  r["Xor"] = r["BitwiseXor"] = binary(both_through(Op::kXor));
+  r["Not"] = r["BitwiseNot"] = unary(just(Op::kNot));
+  r["IsInf"] = real_unary(is_infinite, DType::kBool);
+  r["IsNaN"] =
+      real_unary([](const OpContext&, const Expr& x) { return call(Op::kNot, call(Op::kEqual, x, x)); }, DType::kBool);
+  r["Where"] = where;
+}
+
+void add_functions(Registry& r) {
+  const auto add = [&](const char* name, Expr (*function)(const Expr&)) {
+    r[name] = real_unary([function](const OpContext&, const Expr& x) { return function(x); });
+  };
+  for (const auto& [name, scalar] : {std::pair{"Floor", Op::kFloor},
+                                     {"Ceil", Op::kCeil},
+                                     {"Round", Op::kRoundEven},
+                                     {"Sqrt", Op::kSqrt},
+                                     {"Exp", Op::kExp},
+                                     {"Log", Op::kLog},
+                                     {"Sin", Op::kSin},
+                                     {"Cos", Op::kCos},
+                                     {"Atan", Op::kAtan},
+                                     {"Tanh", Op::kTanh},
+                                     {"Erf", Op::kErf},
+                                     {"Sigmoid", Op::kSigmoid}}) {
+    r[name] = real_unary(just(scalar));
+  }
+  add("Reciprocal", [](const Expr& x) { return number(x, 1) / x; });
+  add("Tan", [](const Expr& x) { return call(Op::kSin, x) / call(Op::kCos, x); });
+  add("Asin", arcsine);
+  add("Acos", [](const Expr& x) { return call(Op::kAtan, call(Op::kSqrt, (number(x, 1) - x) / (x + 1.0))) * 2.0; });
+  add("Cosh", [](const Expr& x) { return (call(Op::kExp, x) + call(Op::kExp, call(Op::kNeg, x))) * 0.5; });
+  add("Sinh",
+      [](const Expr& x) { return call(Op::kTanh, x) * (call(Op::kExp, x) + call(Op::kExp, call(Op::kNeg, x))) * 0.5; });
+  add("Softplus", softplus);
+  add("Softsign", [](const Expr& x) { return x / (call(Op::kAbs, x) + 1.0); });
+  add("Mish", [](const Expr& x) { return x * call(Op::kTanh, softplus(x)); });
+  add("HardSwish", [](const Expr& x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); });
+}
+
+void add_activations(Registry& r) {
+  r["Relu"] = unary([](const OpContext&, const Expr& x) { return call(Op::kMax, x, number(x, 0)); });
+  r["LeakyRelu"] =
+      real_unary([](const OpContext& op, const Expr& x) { return leaky(x, number(x, op.real("alpha", 0.01F))); });
+  r["PRelu"] = binary([](const OpContext&, const Expr& x, const Expr& slope) { return leaky(x, slope); });
+  r["Elu"] =
+      real_unary([](const OpContext& op, const Expr& x) { return exponential_below_zero(x, x, op.real("alpha", 1)); });
+  r["Celu"] = real_unary([](const OpContext& op, const Expr& x) {
+    return exponential_below_zero(x, x / number(x, op.real("alpha", 1)), op.real("alpha", 1));
+  });
+  r["Selu"] = real_unary([](const OpContext& op, const Expr& x) {
+    return exponential_below_zero(x, x, op.real("alpha", 1.67326319F)) * op.real("gamma", 1.05070102F);
+  });
+  r["HardSigmoid"] = real_unary([](const OpContext& op, const Expr& x) {
+    return clamp(x * op.real("alpha", 0.2F) + op.real("beta", 0.5F), 0, 1);
+  });
+  r["ThresholdedRelu"] = real_unary([](const OpContext& op, const Expr& x) {
+    return select(call(Op::kLess, number(x, op.real("alpha", 1)), x), x, number(x, 0));
+  });
+  r["Swish"] =
+      real_unary([](const OpContext& op, const Expr& x) { return x * call(Op::kSigmoid, x * op.real("alpha", 1)); });
+  r["Gelu"] = real_unary([](const OpContext& op, const Expr& x) {
+    return call(op.text("approximate", "none") == "tanh" ? Op::kGeluTanh : Op::kGelu, x);
+  });
+}
+
+}  // namespace
+
+void add_elementwise_operators(Registry& registry) {
+  add_arithmetic(registry);
+  add_logic(registry);
+  add_functions(registry);
+  add_activations(registry);
+  registry["Cast"] = [](OpContext& op) { return convert(op, onnx_type(op.attribute<int64_t>("to"))); };
+  registry["CastLike"] = [](OpContext& op) { return convert(op, op.input(1).type); };
+  registry["Identity"] = [](OpContext& op) { return Outputs{op.input(0)}; };
+  registry["Dropout"] = dropout;
+}
+
+}  // namespace pliant

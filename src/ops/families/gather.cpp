@@ -1,0 +1,172 @@
+#include "ops/compose.h"
+#include "ops/registry.h"
+
+// Operators that read or write at positions given by another tensor.
+namespace pliant {
+namespace {
+
+const Value& index_input(const OpContext& op, size_t least_rank = 0) {
+  const Value& indices = op.input(1, least_rank);
+  if (is_float(indices.type) || indices.type == DType::kBool)
+    fail("its indices are {}, not integers", name_of(indices.type));
+  return indices;
+}
+
+Expr checked(const Expr& index, Dim size) { return apply(Op::kCheckIndex, {index, dim_expr(size)}); }
+
+void refuse_reduction(const OpContext& op) {
+  const std::string reduction = op.text("reduction", "none");
+  if (reduction != "none") fail("pliant does not support the reduction '{}'", reduction);
+}
+
+Outputs gather(OpContext& op) {
+  const Value& x = op.input(0);
+  const Value& indices = index_input(op);
+  const size_t axis = op.axis(0, x.rank());
+  const Dim size = x.shape[axis];
+  const std::string demand = fmt::format("picks positions on axis {}, which must be large enough to hold them", axis);
+  if (indices.elements) {
+    Dim needed = 0;
+    for (const Dim index : *indices.elements) needed = max(needed, max(index + 1, -index));
+    op.tracer.require_at_least(x.size(axis), indices.operand(needed), demand);
+  } else {
+    op.tracer.require_at_least(x.size(axis), {min(product(indices.shape), 1)}, demand);
+  }
+  const Dims shape = joined(joined(slice_of(x.shape, 0, axis), indices.shape), slice_of(x.shape, axis + 1, x.rank()));
+  return {op.tracer.map(x.type, shape, [&](const Dims& i) {
+    const Expr index = indices.at(slice_of(i, axis, axis + indices.rank()));
+    Dims source = joined(joined(slice_of(i, 0, axis), {0}), slice_of(i, axis + indices.rank(), i.size()));
+    const std::optional<Dim> known = indices.elements ? to_element(index) : std::nullopt;
+    if (!known) return x.at(source, {axis}, {checked(index, size)});
+    source[axis] = select(less(*known, 0), *known + size, *known);
+    return x.at(source);
+  })};
+}
+
+/// The element of `x` that GatherElements and ScatterElements pair with `indices` at `i`.
+Expr element_along(const Value& x, const Value& indices, size_t axis, Dims i) {
+  const Expr index = checked(indices.at(i), x.shape[axis]);
+  i[axis] = 0;
+  return x.at(i, {axis}, {index});
+}
+
+size_t require_elementwise_indices(OpContext& op) {
+  const Value& x = op.input(0);
+  const Value& indices = index_input(op);
+  if (indices.rank() != x.rank()) fail("its data has {} axes and its indices {}", x.rank(), indices.rank());
+  const size_t axis = op.axis(0, x.rank());
+  for (size_t k = 0; k < x.rank(); ++k) {
+    const Operand least = k == axis ? Operand{min(product(indices.shape), 1)} : indices.size(k);
+    op.tracer.require_at_least(x.size(k), least,
+                               fmt::format("needs data at least as large as its indices on axis {}", k));
+  }
+  return axis;
+}
+
+Outputs gather_elements(OpContext& op) {
+  const size_t axis = require_elementwise_indices(op);
+  return {op.tracer.map(op.input(0).type, op.input(1).shape,
+                        [&](const Dims& i) { return element_along(op.input(0), op.input(1), axis, i); })};
+}
+
+void require_updates(OpContext& op, const Dims& shape) {
+  const Value& updates = op.input(2);
+  expect_same_type(op.input(0), updates);
+  if (updates.rank() != shape.size()) fail("its updates have {} axes, not {}", updates.rank(), shape.size());
+  for (size_t k = 0; k < shape.size(); ++k) {
+    op.tracer.require_equal(updates.size(k), {shape[k]}, fmt::format("needs as many updates as places on axis {}", k));
+  }
+}
+
+Outputs scatter_elements(OpContext& op) {
+  refuse_reduction(op);
+  const size_t axis = require_elementwise_indices(op);
+  require_updates(op, op.input(1).shape);
+  return {op.tracer.scatter(op.input(0), op.input(2),
+                            [&](const Value& out, const Dims& i) { return element_along(out, op.input(1), axis, i); })};
+}
+
+/// GatherND and ScatterND: each row of the indices is a position on `depth` axes after the batch axes.
+class Tuples {
+ public:
+  Tuples(OpContext& op, int64_t batch_axes) : indices_(index_input(op, 1)), batch_(static_cast<size_t>(batch_axes)) {
+    const Value& x = op.input(0);
+    depth_ = static_cast<size_t>(op.tracer.decide(indices_.shape.back()));
+    if (batch_ >= indices_.rank() || batch_ + depth_ > x.rank()) {
+      fail("its indices reach {} axes into a tensor with {}", batch_ + depth_, x.rank());
+    }
+    for (size_t k = 0; k < batch_ + depth_; ++k) {
+      if (k < batch_) {
+        op.tracer.require_equal(x.size(k), indices_.size(k), fmt::format("needs equal batch sizes on axis {}", k));
+      } else {
+        op.tracer.require_at_least(x.size(k), {min(product(indices_.shape), 1)}, "cannot index an empty axis");
+      }
+    }
+    shape = joined(slice_of(indices_.shape, 0, indices_.rank() - 1), slice_of(x.shape, batch_ + depth_, x.rank()));
+  }
+
+  Expr element(const Value& x, const Dims& i) const {
+    const size_t row_axes = indices_.rank() - 1;
+    std::vector<size_t> axes;
+    std::vector<Expr> offsets;
+    for (size_t k = 0; k < depth_; ++k) {
+      axes.push_back(batch_ + k);
+      offsets.push_back(
+          checked(indices_.at(joined(slice_of(i, 0, row_axes), {static_cast<int64_t>(k)})), x.shape[batch_ + k]));
+    }
+    return x.at(joined(joined(slice_of(i, 0, batch_), Dims(depth_, 0)), slice_of(i, row_axes, i.size())), axes,
+                offsets);
+  }
+
+  Dims shape;
+
+ private:
+  const Value& indices_;
+  size_t batch_;
+  size_t depth_ = 0;
+};
+
+Outputs gather_nd(OpContext& op) {
+  const Tuples tuples(op, op.integer("batch_dims", 0));
+  return {op.tracer.map(op.input(0).type, tuples.shape, [&](const Dims& i) { return tuples.element(op.input(0), i); })};
+}
+
+Outputs scatter_nd(OpContext& op) {
+  refuse_reduction(op);
+  const Tuples tuples(op, 0);
+  require_updates(op, tuples.shape);
+  return {op.tracer.scatter(op.input(0), op.input(2),
+                            [&](const Value& out, const Dims& i) { return tuples.element(out, i); })};
+}
+
+Outputs one_hot(OpContext& op) {
+  const Value& indices = op.input(0);
+  const Value& values = op.input(2);
+  if (op.elements(1).size() != 1 || values.shape != Dims{2}) fail("it needs one depth and two values");
+  const Dim depth = to_element(cast(element_expr(op.elements(1)[0], op.input(1).type), DType::kI64)).value();
+  op.tracer.require_at_least(op.input(1).operand(depth), {1}, "needs a depth of 1 or more");
+  const size_t axis = op.axis(-1, indices.rank() + 1);
+  Dims shape = indices.shape;
+  shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis), depth);
+  return {op.tracer.map(values.type, shape, [&](Dims i) {
+    const Dim position = i[axis];
+    i.erase(i.begin() + static_cast<ptrdiff_t>(axis));
+    const Expr index = cast(indices.at(i), DType::kI64);
+    const Expr is_on = apply(Op::kOr, {apply(Op::kEqual, {index, dim_expr(position)}),
+                                       apply(Op::kEqual, {index, dim_expr(position - depth)})});
+    return select(is_on, values.at({1}), values.at({0}));
+  })};
+}
+
+}  // namespace
+
+void add_gather_operators(Registry& registry) {
+  registry["Gather"] = gather;
+  registry["GatherElements"] = gather_elements;
+  registry["GatherND"] = gather_nd;
+  registry["Scatter"] = registry["ScatterElements"] = scatter_elements;
+  registry["ScatterND"] = scatter_nd;
+  registry["OneHot"] = one_hot;
+}
+
+}  // namespace pliant

@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <numeric>
+
+#include "ops/compose.h"
+#include "ops/registry.h"
+
+namespace pliant {
+namespace {
+
+using Term = std::function<Expr(const Expr&)>;
+/// Gives the result from the combined terms and their count.
+using Finish = std::function<Expr(const Expr&, Dim)>;
+
+Dims reduced_shape(const OpContext& op, const Value& x, const std::vector<size_t>& axes) {
+  Dims shape;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    const bool reduced = std::count(axes.begin(), axes.end(), axis) > 0;
+    if (!reduced || op.integer("keepdims", 1) != 0) shape.push_back(reduced ? 1 : x.shape[axis]);
+  }
+  return shape;
+}
+
+std::vector<size_t> axes_from(size_t first, size_t rank) {
+  std::vector<size_t> axes(rank - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+std::vector<size_t> named_axes(const OpContext& op) {
+  const size_t rank = op.input(0).rank();
+  if (op.node.op.starts_with("Global")) return axes_from(2, op.input(0, 2).rank());
+  std::vector<size_t> axes = op.axes(1, rank).value_or(std::vector<size_t>{});
+  return axes.empty() && op.integer("noop_with_empty_axes", 0) == 0 ? axes_from(0, rank) : axes;
+}
+
+Operator reduction(Op scalar, Term term = nullptr, Finish finish = nullptr) {
+  return [scalar, term = std::move(term), finish = std::move(finish)](OpContext& op) -> Outputs {
+    const Value& x = op.input(0);
+    const std::vector<size_t> axes = named_axes(op);
+    const Value rows = as_rows(op.tracer, x, axes);
+    const Value combined = reduce_rows(op.tracer, rows, scalar, term);
+    const Value result = !finish ? combined : op.tracer.map(x.type, combined.shape, [&](const Dims& i) {
+      return finish(combined.at(i), rows.shape.back());
+    });
+    return {reshape(op.tracer, result, reduced_shape(op, x, axes))};
+  };
+}
+
+Expr square(const Expr& x) { return x * x; }
+Expr average(const Expr& sum, Dim count) { return sum / cast(dim_expr(count), sum->type); }
+
+/// A real function of a sum that may be an integer.
+Finish through(Op scalar) {
+  return [scalar](const Expr& sum, Dim) {
+    return cast(apply(scalar, {is_float(sum->type) ? sum : cast(sum, DType::kF64)}), sum->type);
+  };
+}
+
+Outputs log_sum_exp(OpContext& op) {
+  const Value& x = op.input(0);
+  expect_real(x);
+  const std::vector<size_t> axes = named_axes(op);
+  const Value rows = as_rows(op.tracer, x, axes);
+  const Value result = op.tracer.map_rows(x.type, rows.shape, rows.rank() - 1, false, [&](const Dims& i) {
+    const Expr largest = apply(Op::kReduceMax, {rows.at(i)});
+    const Expr zero = constant_like(largest, 0);
+    const Expr shift = select(apply(Op::kEqual, {largest - largest, zero}), largest, zero);  // unless it is infinite
+    return shift + apply(Op::kLog, {apply(Op::kReduceSum, {apply(Op::kExp, {rows.at(i) - shift})})});
+  });
+  return {reshape(op.tracer, result, reduced_shape(op, x, axes))};
+}
+
+Operator position_of(Op extreme) {
+  return [extreme](OpContext& op) -> Outputs {
+    const Value& x = op.input(0);
+    const size_t axis = op.axis(0, x.rank());
+    op.tracer.require_at_least(x.size(axis), {1}, fmt::format("searches axis {}, which cannot be empty", axis));
+    const bool last = op.integer("select_last_index", 0) != 0;
+    const Value result = op.tracer.map_rows(DType::kI64, x.shape, axis, false, [&](const Dims& i) {
+      const Expr element = x.at(i);
+      const Expr is_nan = apply(Op::kNot, {apply(Op::kEqual, {element, element})});
+      const Expr found = apply(Op::kOr, {apply(Op::kEqual, {element, apply(extreme, {element})}), is_nan});
+      return apply(last ? Op::kReduceMax : Op::kReduceMin,
+                   {select(found, dim_expr(i[axis]), dim_expr(last ? 0 : x.shape[axis] - 1))});
+    });
+    return {reshape(op.tracer, result, reduced_shape(op, x, {axis}))};
+  };
+}
+
+/// Each element is a masked sum of its own, so the cost is quadratic in the axis.
+Outputs cumulative_sum(OpContext& op) {
+  const Value& x = op.input(0);
+  if (op.sizes(1).size() != 1) fail("it needs one axis");
+  const size_t axis = normalise_axis(op.tracer.decide(op.sizes(1)[0]), x.rank());
+  const Value terms = op.tracer.map(x.type, joined(x.shape, {x.shape[axis]}), [&](Dims i) {
+    const Dim behind = op.integer("reverse", 0) != 0 ? i.back() - i[axis] : i[axis] - i.back();
+    i[axis] = i.back();
+    i.pop_back();
+    return x.at(i, less_equal(op.integer("exclusive", 0) != 0 ? 1 : 0, behind));
+  });
+  return {reduce_rows(op.tracer, terms, Op::kReduceSum)};
+}
+
+Operator softmax(bool logarithm) {
+  return [logarithm](OpContext& op) -> Outputs {
+    const Value& x = op.input(0);
+    expect_real(x);
+    // Before opset 13, it works on all the axes from `axis` on.
+    const size_t axis = op.axis(op.opset < 13 ? 1 : -1, x.rank());
+    const Value rows = op.opset < 13 ? as_rows(op.tracer, x, axes_from(axis, x.rank())) : x;
+    const Value result = op.tracer.map_rows(x.type, rows.shape, axis, true, [&](const Dims& i) {
+      const Expr shifted = rows.at(i) - apply(Op::kReduceMax, {rows.at(i)});
+      const Expr weight = apply(Op::kExp, {shifted});
+      const Expr total = apply(Op::kReduceSum, {weight});
+      return logarithm ? shifted - apply(Op::kLog, {total}) : weight / total;
+    });
+    return {reshape(op.tracer, result, x.shape)};
+  };
+}
+
+}  // namespace
+
+void add_reduce_operators(Registry& registry) {
+  registry["ReduceSum"] = reduction(Op::kReduceSum);
+  registry["ReduceProd"] = reduction(Op::kReduceProduct);
+  registry["ReduceMin"] = reduction(Op::kReduceMin);
+  registry["ReduceMax"] = registry["GlobalMaxPool"] = reduction(Op::kReduceMax);
+  registry["ReduceMean"] = registry["GlobalAveragePool"] = reduction(Op::kReduceSum, nullptr, average);
+  registry["ReduceSumSquare"] = reduction(Op::kReduceSum, square);
+  registry["ReduceL1"] = reduction(Op::kReduceSum, [](const Expr& x) { return apply(Op::kAbs, {x}); });
+  registry["ReduceL2"] = reduction(Op::kReduceSum, square, through(Op::kSqrt));
+  registry["ReduceLogSum"] = reduction(Op::kReduceSum, nullptr, through(Op::kLog));
+  registry["ReduceLogSumExp"] = log_sum_exp;
+  registry["ArgMax"] = position_of(Op::kReduceMax);
+  registry["ArgMin"] = position_of(Op::kReduceMin);
+  registry["CumSum"] = cumulative_sum;
+  registry["Softmax"] = softmax(false);
+  registry["LogSoftmax"] = softmax(true);
+}
+
+}  // namespace pliant

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "ops/op_context.h"
+
+namespace pliant {
+
+constexpr int kOldestOpset = 7;
+
+/// An operator is one function. It reads its attributes, states its conditions and writes its outputs as primitives, so
+/// its shape rule, its folding and its lowering cannot disagree.
+using Operator = std::function<Outputs(OpContext&)>;
+using Registry = std::map<std::string, Operator, std::less<>>;
+
+const Registry& operators();
+/// Null if the node's operator is not supported.
+const Operator* find_operator(const Node& node);
+
+// One for each file of operators.
+void add_control_operators(Registry& registry);
+void add_convolution_operators(Registry& registry);
+void add_elementwise_operators(Registry& registry);
+void add_gather_operators(Registry& registry);
+void add_generator_operators(Registry& registry);
+void add_norm_operators(Registry& registry);
+void add_pool_operators(Registry& registry);
+void add_product_operators(Registry& registry);
+void add_reduce_operators(Registry& registry);
+void add_reshape_operators(Registry& registry);
+void add_resize_operators(Registry& registry);
+void add_slice_operators(Registry& registry);
+
+}  // namespace pliant

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "ops/trace.h"
+#include "ops/value.h"
+
+namespace pliant {
+
+/// Gives the element at some indices.
+using ElementFunction = std::function<Expr(const Dims&)>;
+
+/// The state of one trace: what operators record their conditions in, and write their steps to.
+class Tracer {
+ public:
+  Tracer(const Graph& graph, const std::shared_ptr<DimPool>& dims, const TraceOptions& options);
+  Trace run() &&;
+
+  /// Traces a node's subgraph in place, and returns its outputs.
+  std::vector<Value> trace_body(const Graph& body);
+
+  // Conditions. Each belongs to the node in hand.
+
+  void require(Dim holds, Rule rule, std::string demand, std::vector<Operand> operands);
+  /// Returns the simpler of the two sizes.
+  Dim require_equal(const Operand& a, const Operand& b, std::string demand);
+  void require_at_least(const Operand& a, const Operand& b, std::string demand);
+  /// Returns the size that the two broadcast to.
+  Dim require_broadcast(const Operand& a, const Operand& b, size_t axis);
+  Dims broadcast_shape(const std::vector<Value>& values);
+
+  /// Settles a condition that cannot be left open, and guards the trace with the answer. `usually` is the answer when
+  /// the hint does not tell.
+  bool decide(Dim condition, bool usually);
+  /// Likewise for a number, such as an axis.
+  int64_t decide(Dim number);
+  /// Notes that the conditions so far keep `size` at 1 or more, which spares later operators a guard.
+  void note_positive(Dim size) { positive_.insert(size); }
+  bool is_positive(Dim size) const;
+
+  // Steps.
+
+  Value constant(const Tensor& tensor, const std::string& name = "");
+  /// A tensor whose elements are known.
+  Value known(DType type, const Dims& shape, Dims elements);
+  Value map(DType type, const Dims& shape, const ElementFunction& element);
+  /// A step over `shape` whose `element` may reduce along `axis`. The result has that axis, or size 1 in its place.
+  Value map_rows(DType type, const Dims& shape, size_t axis, bool keep_row, const ElementFunction& element);
+  /// A heavy primitive. `make` gets dense views of the operands; `epilogue`, if given, gets the result and its indices.
+  Value primitive(DType type, const Dims& shape, const std::vector<Value>& operands,
+                  const std::function<Primitive(const std::vector<View>&)>& make,
+                  const std::function<Expr(const Expr&, const Dims&)>& epilogue = nullptr);
+  /// A copy of `base`, then written once for each element of `updates`, at the load that `place` makes of it.
+  Value scatter(const Value& base, const Value& updates, const std::function<Expr(const Value&, const Dims&)>& place);
+
+ private:
+  struct Stop {};
+
+  void trace_nodes(const Graph& graph);
+  Value find(const std::string& name);
+  void define(const std::string& name, Value value);
+  Value add_input(size_t input);
+  Value temporary(DType type, const Dims& shape);
+  void emit(Primitive primitive, const Dims& shape, const std::function<Store(const Dims&)>& store);
+  bool hint_holds();
+
+  const TraceOptions& options_;
+  Trace trace_;
+  std::vector<int64_t> hint_;
+  std::vector<const Graph*> scopes_;
+  const Node* node_ = nullptr;
+  std::unordered_map<std::string, BufferId> buffers_;
+  std::unordered_set<Dim> required_;
+  std::unordered_set<Dim> positive_;
+  size_t conditions_met_ = 0;  // by the hint
+};
+
+}  // namespace pliant
