@@ -1,0 +1,199 @@
+#include "backends/cuda/attention_choice.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "backends/cuda/attention_sizes.h"
+#include "base/fail.h"
+
+namespace pliant::cuda {
+namespace {
+
+using attention_sizes::ceil_div;
+using attention_sizes::round_up;
+
+/// One fragment of mma.sync.
+constexpr int64_t kFew = 16;
+
+/// The sizes that the choice goes by. A length that varies counts only as few or many.
+struct Workload {
+  int64_t batches;
+  int64_t queries;
+  int64_t keys;
+  int widest_head;
+
+  explicit Workload(const AttentionProblem& problem)
+      : batches(problem.batches() / problem.varying_batches),
+        queries(typical(problem.queries, problem.queries_vary)),
+        keys(typical(problem.keys, problem.keys_vary)),
+        widest_head(std::max(problem.head_size, problem.value_size)) {}
+
+  static int64_t typical(int64_t length, bool varies) {
+    if (!varies) return length;
+    return length <= kFew ? kFew : 512;
+  }
+};
+
+AttentionVariant plain_variant(const AttentionProblem& problem) {
+  AttentionVariant variant;
+  variant.query_type = problem.q.type;
+  variant.key_type = problem.k.type;
+  variant.value_type = problem.v.type;
+  variant.output_type = problem.out.type;
+  if (problem.bias) variant.bias_type = problem.bias->type;
+  variant.head_size = problem.head_size;
+  variant.value_size = problem.value_size;
+  variant.grid_height = problem.grid_height;
+  variant.grid_width = problem.grid_width;
+  variant.may_split_keys = !problem.relative();
+  return variant;
+}
+
+bool suits_tensor_cores(const AttentionProblem& problem) {
+  const bool halves = std::ranges::all_of(std::array{problem.q.type, problem.k.type, problem.v.type, problem.out.type},
+                                          [](DType type) { return type == DType::kF16; });
+  // They find maxima before scaling, and their tables of positions are divided by the scale in fp16.
+  const bool plain_scale = problem.relative() ? problem.scale >= 0x1p-6F && problem.scale <= 4 : problem.scale > 0;
+  return halves && plain_scale && problem.keys > 0 && std::max(problem.head_size, problem.value_size) <= 128 &&
+         !(problem.relative() && problem.bias);
+}
+
+/// The tile of at most `most` keys that wastes least, on padding and on the fixed cost of each tile. 0 if there is
+/// none.
+int best_tile_keys(AttentionVariant variant, int64_t keys, int most) {
+  constexpr int kTileCostInKeys = 24;
+  int best = 0;
+  int64_t least_cost = std::numeric_limits<int64_t>::max();
+  for (variant.tile_keys = 16; variant.tile_keys <= most; variant.tile_keys += 16) {
+    if (variant.tile_keys % variant.row_keys() != 0) continue;
+    const int64_t cost = variant.key_tiles(keys) * (variant.tile_keys + kTileCostInKeys);
+    if (cost < least_cost) {
+      least_cost = cost;
+      best = variant.tile_keys;
+    }
+  }
+  return best;
+}
+
+bool suits_copy_engine(const AttentionProblem& problem) {
+  const auto addressable = [](const AttentionOperand& operand) {
+    return operand.row_stride > 0 && operand.batch_strides[2] >= 0 && operand.batch_strides[3] >= 0;
+  };
+  return row_alignment(problem) == 16 && problem.batch[0] * problem.batch[1] == 1 && addressable(problem.q) &&
+         addressable(problem.k) && addressable(problem.v);
+}
+
+std::optional<AttentionVariant> hopper_variant(AttentionVariant variant, const AttentionProblem& problem,
+                                               const AttentionTarget& target) {
+  const Workload work(problem);
+  // Narrow heads are bound by the exponentials, and short sequences by the start of the pipeline.
+  if (work.widest_head <= 32 || work.queries <= 64 || work.keys <= 64) return std::nullopt;
+  if (problem.bias || std::max(problem.grid_height, problem.grid_width) > 64 || !suits_copy_engine(problem)) {
+    return std::nullopt;
+  }
+  const auto rounds = [&](int groups) {
+    return ceil_div(work.batches * ceil_div(work.queries, 64 * groups), target.multiprocessors);
+  };
+  // A round of three groups takes about 4/3 as long as one of two, but leaves no registers for wide heads.
+  const int groups = work.widest_head <= 64 && 4 * rounds(3) < 3 * rounds(2) ? 3 : 2;
+  variant.kernel = AttentionKernel::kHopper;
+  variant.may_split_keys = false;
+  variant.warps = 4 * groups;
+  variant.take_turns = true;
+  variant.overlap = groups == 2 && (work.widest_head <= 80 || !problem.relative());
+  variant.queries_in_registers = problem.relative() ? groups == 2 && work.widest_head <= 64 : work.widest_head <= 80;
+  for (const int most_keys : {128, 64}) {
+    variant.tile_keys = best_tile_keys(variant, work.keys, most_keys);
+    for (variant.stages = 12; variant.tile_keys > 0 && variant.stages >= 4; --variant.stages) {
+      if (variant.shared_bytes() <= target.shared_bytes) return variant;
+    }
+  }
+  return std::nullopt;
+}
+
+/// How many heads one block can load as a single matrix, up to 128 bytes of a row.
+int heads_side_by_side(const AttentionProblem& problem) {
+  const bool adjacent = problem.k.batch_strides[3] == problem.head_size && problem.head_size % 16 == 0 &&
+                        problem.v.batch_strides[3] == problem.value_size && problem.value_size % 16 == 0;
+  int heads = 1;
+  while (adjacent && problem.batch[3] % (2 * heads) == 0 &&
+         2 * heads * std::max(problem.head_size, problem.value_size) <= 64) {
+    heads *= 2;
+  }
+  return heads;
+}
+
+/// From 4 to 8 warps, with the fewest left idle in the last block.
+int warps_for(int64_t query_tiles) {
+  int best = 4;
+  for (int warps = 5; warps <= 8; ++warps) {
+    if (round_up(query_tiles, warps) < round_up(query_tiles, best)) best = warps;
+  }
+  return best;
+}
+
+std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const AttentionProblem& problem,
+                                            const AttentionTarget& target) {
+  const Workload work(problem);
+  const bool async_copies = variant.architecture >= 80 && variant.alignment >= 4;
+  const bool narrow = work.widest_head <= 16 && !problem.bias;
+  const int64_t query_tiles = ceil_div(work.queries, 16);
+  const bool fills_gpu = work.batches * query_tiles >= 12 * target.multiprocessors;
+  variant.kernel = AttentionKernel::kMma;
+  variant.may_split_keys = !problem.relative() && work.keys > 64;
+  int most_keys = 64;
+  int registers = async_copies && work.widest_head <= 64 ? 168 : 255;
+  if (work.queries <= kFew) {
+    variant.block_heads = heads_side_by_side(problem);
+    // Narrow or blocking copies need more threads than there is work for.
+    variant.warps = async_copies && variant.alignment == 16 ? variant.block_heads : 4;
+  } else if (work.keys <= kFew) {
+    variant.warp_tiles = work.widest_head <= 32 && work.queries >= 128 ? 2 : 1;
+  } else if (narrow && fills_gpu && async_copies) {
+    const bool long_rows = work.keys >= 1024;
+    most_keys = 128;
+    variant.warp_tiles = long_rows ? 2 : 1;
+    variant.warps = long_rows ? 4 : warps_for(query_tiles);
+    registers = long_rows ? 168 : 96;
+  } else if (fills_gpu) {
+    // Without cp.async a tile waits in registers, which more threads share.
+    variant.warps = async_copies ? warps_for(query_tiles) : 8;
+  }
+  // An odd number of 8-key blocks in a grid row takes two rows to fill whole steps.
+  const int least_keys = problem.relative() ? variant.row_keys() * (variant.row_keys() % 16 == 0 ? 1 : 2) : 16;
+  if (least_keys > 256) return std::nullopt;
+  while (true) {
+    variant.tile_keys = best_tile_keys(variant, work.keys, std::max(most_keys, least_keys));
+    variant.min_blocks = std::clamp(65536 / (registers * variant.threads()), 1, 8);
+    if (variant.shared_bytes() <= target.shared_bytes) return variant;
+    if (variant.warps > 4) {
+      variant.warps = 4;
+    } else if (most_keys > least_keys) {
+      most_keys /= 2;
+    } else {
+      return std::nullopt;
+    }
+  }
+}
+
+}  // namespace
+
+AttentionVariant choose_attention_variant(const AttentionProblem& problem, const AttentionTarget& target) {
+  const AttentionVariant plain = plain_variant(problem);
+  if (suits_tensor_cores(problem)) {
+    AttentionVariant base = plain;
+    base.architecture = std::min(target.architecture, 80);
+    base.alignment = row_alignment(problem);
+    std::optional<AttentionVariant> variant;
+    if (target.architecture == 90) variant = hopper_variant(base, problem, target);
+    if (!variant) variant = mma_variant(base, problem, target);
+    if (variant) return *variant;
+  }
+  if (plain.shared_bytes() > target.shared_bytes) {
+    fail("attention over a grid of {}x{} positions needs {} bytes of shared memory, and this GPU has {}",
+         problem.grid_height, problem.grid_width, plain.shared_bytes(), target.shared_bytes);
+  }
+  return plain;
+}
+
+}  // namespace pliant::cuda
