@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "plan/expr.h"
+
+namespace pliant::cpu {
+
+constexpr size_t kCacheLine = 64;
+
+constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
+
+/// The first index out of range that a run met. Threads note it here, because they may not throw.
+struct IndexFailure {
+  std::atomic<bool> happened = false;
+  int64_t index = 0;
+  int64_t size = 0;
+
+  void note(int64_t bad_index, int64_t axis_size) {
+    if (happened.exchange(true)) return;
+    index = bad_index;
+    size = axis_size;
+  }
+};
+
+/// The memory and the threads of one run.
+struct Frame {
+  std::span<void* const> buffers;
+  /// Scratch memory that all threads see.
+  std::byte* shared = nullptr;
+  /// Thread t's own scratch memory starts at local + t * local_pitch.
+  std::byte* local = nullptr;
+  size_t local_pitch = 0;
+  int threads = 1;
+  IndexFailure* failure = nullptr;
+
+  float* floats(BufferId id) const { return static_cast<float*>(buffers[static_cast<size_t>(id)]); }
+};
+
+/// Hands out places in a block of scratch memory, each on a cache line.
+class ScratchLayout {
+ public:
+  template <typename T>
+  size_t add(int64_t count) {
+    const size_t offset = bytes_;
+    bytes_ += static_cast<size_t>(round_up(count * static_cast<int64_t>(sizeof(T)), kCacheLine));
+    return offset;
+  }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  size_t bytes_ = 0;
+};
+
+template <typename T>
+T* place_in(std::byte* scratch, size_t offset) {
+  return reinterpret_cast<T*>(scratch + offset);
+}
+
+/// One step at concrete sizes. Immutable once made, and shared between contexts.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(const Frame& frame) const = 0;
+
+  size_t shared_bytes() const { return shared_.bytes(); }
+  size_t local_bytes() const { return local_.bytes(); }
+
+ protected:
+  ScratchLayout shared_;
+  ScratchLayout local_;
+};
+
+}  // namespace pliant::cpu

@@ -1,0 +1,282 @@
+#include <algorithm>
+#include <limits>
+
+#include "backends/cpu/products/conv.h"
+#include "backends/cpu/products/epilogue.h"
+#include "backends/cpu/simd/winograd.h"
+#include "backends/cpu/threads.h"
+#include "backends/cpu/tune.h"
+
+// Kernels are transformed during each run, not stored: four times the weights would cost more to fetch from memory than
+// to compute in the cache, and so every shape can choose between this and the direct way with one packing.
+namespace pliant::cpu {
+namespace {
+
+constexpr int64_t kFloatBytes = sizeof(float);
+/// Patches whose outputs go through the epilogue together.
+constexpr int64_t kPatchesAtOnce = 3;
+
+/// An odd number of cache lines, so that the 36 points do not fall in the same sets of the cache.
+int64_t spread(int64_t floats) { return (divide_up(floats, 16) | 1) * 16; }
+
+/// A task takes a block of patches through a block of output channels.
+struct Blocking {
+  Partition patches;
+  Partition outputs;
+  /// Whether all kernels are transformed first, for every task to read, or each task transforms those that it needs.
+  bool shares_kernels = false;
+  /// In multiplications, for each thread.
+  double cost = std::numeric_limits<double>::infinity();
+
+  /// Likewise for the patches.
+  bool shares_patches() const { return outputs.parts > 1; }
+};
+
+int64_t patch_count(const ConvShape& shape) {
+  return shape.pictures * divide_up(shape.y.output, kOutputSide) * divide_up(shape.x.output, kOutputSide);
+}
+
+Blocking choose_blocking(const ConvShape& shape, const Machine& machine) {
+  // What the transforms cost for one channel, and a kernel's points for each fetch from a shared cache.
+  constexpr double kPatchCost = 300;
+  constexpr double kKernelCost = 260;
+  const double fetch_cost = static_cast<double>(tune("WFETCH", 100));
+  const int64_t panel = machine.vectors.panel_width;
+  const int64_t patches = patch_count(shape);
+  const auto kernels = static_cast<double>(shape.channels * shape.outputs);
+  const auto work = static_cast<double>(patches) *
+                    (kernels * kPoints + kPatchCost * static_cast<double>(shape.channels + shape.outputs));
+
+  Blocking best;
+  const auto consider = [&](Blocking blocking) {
+    const int64_t tasks = blocking.patches.parts * blocking.outputs.parts;
+    const auto blocks = static_cast<double>(blocking.patches.parts);
+    const double for_kernels = blocking.shares_kernels ? 2 * kKernelCost + blocks * fetch_cost : blocks * kKernelCost;
+    const double for_sharing =
+        blocking.shares_patches() ? kPatchCost * static_cast<double>(patches * shape.channels) : 0;
+    blocking.cost = (work + kernels * for_kernels + for_sharing) / static_cast<double>(tasks) *
+                    static_cast<double>(divide_up(tasks, machine.threads));
+    if (blocking.cost < best.cost) best = blocking;
+  };
+  const Partition all_outputs{shape.outputs, 1, panel};
+  // Few patches at a time, whose points stay in a core's cache while the kernels' points stream past.
+  const int64_t fitting = machine.cache_floats * tune("WROOM", 60) / 100 / (kPoints * (shape.channels + panel));
+  if (fitting >= kTileRows && shape.channels * shape.outputs * kPoints <= 8 * machine.cache_floats &&
+      tune("WMODE", 0) != 2) {
+    Partition blocks = Partition::of(patches, std::min<int64_t>(fitting, tune("WMOST", 48)), kTileRows);
+    blocks.parts = std::min(round_up(blocks.parts, machine.threads), blocks.units());
+    consider({.patches = blocks, .outputs = all_outputs, .shares_kernels = true});
+    if (tune("WMODE", 0) == 1) return best;
+  }
+  // Or many, over which a task's own transform of the kernels is spread.
+  Partition blocks = Partition::of(patches, tune("WMANY", 128));
+  for (const int64_t end = std::min(blocks.parts + machine.threads, patches + 1); blocks.parts < end; ++blocks.parts) {
+    consider({.patches = blocks, .outputs = all_outputs});
+    // Shared patches take memory in step with the batch. With many blocks there are tasks enough without.
+    if (blocks.parts <= 2 * machine.threads)
+      consider({.patches = blocks, .outputs = Partition::of(shape.outputs, panel, panel)});
+  }
+  return best;
+}
+
+class WinogradConv final : public Kernel {
+ public:
+  WinogradConv(const ConvProblem& problem, const Blocking& blocking, const Machine& machine)
+      : shape_(problem.shape),
+        input_(problem.input),
+        weights_(problem.weights),
+        blocking_(blocking),
+        across_(divide_up(shape_.x.output, kOutputSide)),
+        down_(divide_up(shape_.y.output, kOutputSide)),
+        panel_(weights_->panel_width),
+        channels_(Partition::of(shape_.channels, blocking.shares_kernels
+                                                     ? shape_.channels
+                                                     : machine.cache_floats / tune("WKC", 32) / panel_)),
+        patch_stride_(round_up(shape_.channels, 16)),
+        patch_point_stride_(
+            spread(patch_stride_ * (blocking.shares_patches() ? blocking.patches.total : blocking.patches.largest()))),
+        kernel_point_stride_(spread(channels_.largest() * panel_)),
+        product_point_stride_(spread(blocking.patches.largest() * panel_)),
+        zeros_(static_cast<size_t>(shape_.channels)),
+        epilogue_(problem.epilogue, panel_, local_) {
+    patch_points_ = (blocking.shares_patches() ? shared_ : local_).add<float>(kPoints * patch_point_stride_);
+    kernel_points_ = blocking.shares_kernels
+                         ? shared_.add<float>(divide_up(shape_.outputs, panel_) * kPoints * kernel_point_stride_)
+                         : local_.add<float>(kPatchSide * kernel_point_stride_);
+    products_ = local_.add<float>(kPoints * product_point_stride_);
+    results_ = local_.add<float>(kPatchesAtOnce * kOutputSide * kOutputSide * panel_);
+  }
+
+  void run(const Frame& frame) const override {
+    if (blocking_.shares_kernels) {
+      parallel_for(frame, divide_up(shape_.outputs, panel_) * kPatchSide, [&](int64_t task, std::byte* /*scratch*/) {
+        const int64_t output = task / kPatchSide * panel_;
+        const auto row = static_cast<int>(task % kPatchSide);
+        make_kernel_points(output, 0, row, shared_kernel_points(frame, output, row));
+      });
+    }
+    if (blocking_.shares_patches()) {
+      parallel_for(frame, blocking_.patches.total, [&](int64_t patch, std::byte* /*scratch*/) {
+        make_patch_points(frame, patch, place_in<float>(frame.shared, patch_points_) + patch * patch_stride_);
+      });
+    }
+    parallel_for(frame, blocking_.patches.parts * blocking_.outputs.parts, [&](int64_t task, std::byte* scratch) {
+      run_block(frame, task / blocking_.outputs.parts, task % blocking_.outputs.parts, scratch);
+    });
+  }
+
+ private:
+  /// A patch's first output pixel.
+  struct Corner {
+    int64_t picture;
+    int64_t y;
+    int64_t x;
+  };
+
+  Corner corner_of(int64_t patch) const {
+    return {patch / across_ / down_, patch / across_ % down_ * kOutputSide, patch % across_ * kOutputSide};
+  }
+
+  void make_patch_points(const Frame& frame, int64_t patch, float* to) const {
+    const Corner corner = corner_of(patch);
+    std::array<const float*, kPoints> pixels;
+    for (int row = 0; row < kPatchSide; ++row) {
+      const int64_t y = shape_.y.source(corner.y, row);
+      for (int column = 0; column < kPatchSide; ++column) {
+        const int64_t x = shape_.x.source(corner.x, column);
+        const bool is_inside = shape_.y.is_inside(y) && shape_.x.is_inside(x);
+        pixels[row * kPatchSide + column] =
+            is_inside ? frame.floats(input_) + shape_.input_position(corner.picture, y, x) : zeros_.data();
+      }
+    }
+    transform_patch(pixels, shape_.channels, to, patch_point_stride_);
+  }
+
+  void make_kernel_points(int64_t output, int64_t channel_part, int row, float* to) const {
+    const int64_t width = weights_->width_at(output);
+    transform_kernels(weights_->at(0, output, channels_.begin(channel_part)), shape_.channels * width,
+                      channels_.size(channel_part) * width, row, to, kernel_point_stride_);
+  }
+
+  float* shared_kernel_points(const Frame& frame, int64_t output, int row) const {
+    return place_in<float>(frame.shared, kernel_points_) +
+           (output / panel_ * kPoints + row * kPatchSide) * kernel_point_stride_;
+  }
+
+  /// One tap of the weights that are transformed after these. The nine are spread over the 36 products.
+  Upcoming upcoming_taps(int64_t output, int64_t channel_part, int point) const {
+    constexpr int kPointsATap = kPoints / 9;
+    if (++channel_part == channels_.parts) {
+      channel_part = 0;
+      output = output + panel_ < shape_.outputs ? output + panel_ : 0;
+    }
+    const int64_t share = channels_.size(channel_part) * weights_->width_at(output) / kPointsATap;
+    return {weights_->at(0, output, point / kPointsATap * shape_.channels + channels_.begin(channel_part)) +
+                point % kPointsATap * share,
+            share * kFloatBytes};
+  }
+
+  void run_block(const Frame& frame, int64_t patch_part, int64_t output_part, std::byte* scratch) const {
+    const int64_t first = blocking_.patches.begin(patch_part);
+    const int64_t count = blocking_.patches.size(patch_part);
+    float* patch_points = place_in<float>(scratch, patch_points_);
+    if (blocking_.shares_patches()) {
+      patch_points = place_in<float>(frame.shared, patch_points_) + first * patch_stride_;
+    } else {
+      for (int64_t k = 0; k < count; ++k) make_patch_points(frame, first + k, patch_points + k * patch_stride_);
+    }
+    for (int64_t output = blocking_.outputs.begin(output_part); output < blocking_.outputs.begin(output_part + 1);
+         output += panel_) {
+      multiply_points(frame, patch_points, count, output, scratch);
+      for (int64_t k = 0; k < count; k += kPatchesAtOnce)
+        finish(frame, first, k, std::min(k + kPatchesAtOnce, count), output, scratch);
+    }
+  }
+
+  void multiply_points(const Frame& frame, const float* patch_points, int64_t patches, int64_t output,
+                       std::byte* scratch) const {
+    const int64_t width = weights_->width_at(output);
+    for (int64_t part = 0; part < channels_.parts; ++part) {
+      for (int row = 0; row < kPatchSide; ++row) {
+        float* kernels = blocking_.shares_kernels ? shared_kernel_points(frame, output, row)
+                                                  : place_in<float>(scratch, kernel_points_);
+        if (!blocking_.shares_kernels) make_kernel_points(output, part, row, kernels);
+        for (int point = row * kPatchSide; point < (row + 1) * kPatchSide; ++point, kernels += kernel_point_stride_) {
+          multiply({.rows = patches,
+                    .depth = channels_.size(part),
+                    .width = width,
+                    .a = patch_points + point * patch_point_stride_ + channels_.begin(part),
+                    .a_stride = patch_stride_,
+                    .b = kernels,
+                    .c = place_in<float>(scratch, products_) + point * product_point_stride_,
+                    .c_stride = width,
+                    .accumulate = part > 0,
+                    .upcoming = blocking_.shares_kernels
+                                    ? Upcoming{kernels + kernel_point_stride_, shape_.channels * width * kFloatBytes}
+                                    : upcoming_taps(output, part, point)});
+        }
+      }
+    }
+  }
+
+  /// Turns the products of the block's patches from `begin` to `end` into pixels, and stores them.
+  void finish(const Frame& frame, int64_t first_patch, int64_t begin, int64_t end, int64_t output,
+              std::byte* scratch) const {
+    const int64_t width = weights_->width_at(output);
+    auto* results = place_in<float>(scratch, results_);
+    std::array<int64_t, kPatchesAtOnce * kOutputSide * kOutputSide> pixels;
+    int64_t count = 0;
+    for (int64_t k = begin; k < end; ++k) {
+      const Corner corner = corner_of(first_patch + k);
+      const int64_t rows = std::min<int64_t>(kOutputSide, shape_.y.output - corner.y);
+      const int64_t columns = std::min<int64_t>(kOutputSide, shape_.x.output - corner.x);
+      transform_products(place_in<float>(scratch, products_) + k * width, product_point_stride_, width, rows, columns,
+                         results + count * width);
+      for (int64_t y = corner.y; y < corner.y + rows; ++y) {
+        for (int64_t x = corner.x; x < corner.x + columns; ++x)
+          pixels[count++] = (corner.picture * shape_.y.output + y) * shape_.x.output + x;
+      }
+    }
+    epilogue_.run({.rows = count,
+                   .columns = std::min(width, shape_.outputs - output),
+                   .first_column = output,
+                   .row_numbers = pixels.data(),
+                   .results = results,
+                   .results_stride = width},
+                  frame, scratch);
+  }
+
+  ConvShape shape_;
+  BufferId input_;
+  std::shared_ptr<const PackedMatrix> weights_;
+  Blocking blocking_;
+  int64_t across_;
+  int64_t down_;
+  int64_t panel_;
+  Partition channels_;
+  int64_t patch_stride_;
+  int64_t patch_point_stride_;
+  int64_t kernel_point_stride_;
+  int64_t product_point_stride_;
+  std::vector<float> zeros_;
+  Epilogue epilogue_;
+  size_t patch_points_ = 0;
+  size_t kernel_points_ = 0;
+  size_t products_ = 0;
+  size_t results_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_winograd_conv(const ConvProblem& problem, const Machine& machine) {
+  const ConvShape& shape = problem.shape;
+  const auto fits = [](const ConvAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
+  if (shape.groups != 1 || !fits(shape.y) || !fits(shape.x) || shape.channels < machine.vectors.lanes) return nullptr;
+  const Blocking blocking = choose_blocking(shape, machine);
+  const double direct_cost =
+      9.0 * static_cast<double>(shape.output_pixels() * shape.channels * shape.outputs) / machine.threads;
+  if (blocking.cost > direct_cost * static_cast<double>(tune("WINO", 85)) / 100) return nullptr;
+  return std::make_unique<WinogradConv>(problem, blocking, machine);
+}
+
+}  // namespace pliant::cpu
