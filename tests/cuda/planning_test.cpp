@@ -1,0 +1,114 @@
+#include <gmock/gmock.h>
+
+#include "backends/cuda/codegen/arguments.h"
+#include "cuda/compile_all.h"
+#include "cuda/plan_cases.h"
+
+namespace pliant::testing {
+namespace {
+
+using cuda::KernelLaunch;
+using cuda::Planner;
+using cuda::Target;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Plan plan_named(const std::string& name) {
+  for (const auto& cases : {map_cases(), product_cases()}) {
+    for (const PlanCase& entry : cases) {
+      if (entry.name == name) return entry.make();
+    }
+  }
+  throw std::invalid_argument(name);
+}
+
+std::vector<cuda::Launch> launches_of(const std::string& name, const std::vector<int64_t>& symbols,
+                                      const Target& target = Target::h100(), const std::string& skip = "") {
+  const Plan plan = plan_named(name);
+  return Planner(plan, target, skip).plan(bind_plan(plan, symbols))[0].launches;
+}
+
+std::string source_of(const std::string& name, const std::vector<int64_t>& symbols) {
+  return std::get<KernelLaunch>(launches_of(name, symbols).at(0)).source;
+}
+
+std::vector<std::string> names_on_t4(const std::string& name, const std::vector<int64_t>& symbols) {
+  std::vector<std::string> names;
+  for (const cuda::Launch& launch : launches_of(name, symbols, Target::t4(), "small")) {
+    names.push_back(std::visit([](const auto& any) { return any.name; }, launch));
+  }
+  return names;
+}
+
+class EveryTarget : public ::testing::TestWithParam<Target> {};
+
+TEST_P(EveryTarget, CompilesTheHandMadePlans) {
+  if (const std::string problem = nvrtc_problem(); !problem.empty()) GTEST_SKIP() << problem;
+  KernelSet kernels(GetParam());
+  for (const auto& cases : {map_cases(), product_cases()}) {
+    for (const PlanCase& entry : cases) {
+      const Plan plan = entry.make();
+      // Older GPUs go to the libraries even with plans this small.
+      Planner planner(plan, GetParam(), GetParam().is_hopper() ? "" : "small");
+      for (const auto& symbols : entry.shapes) kernels.add(planner.plan(bind_plan(plan, symbols)));
+    }
+  }
+  EXPECT_GT(kernels.size(), map_cases().size());
+  kernels.compile();
+}
+
+INSTANTIATE_TEST_SUITE_P(Planning, EveryTarget, ::testing::Values(Target::t4(), Target::orin(), Target::h100()),
+                         [](const auto& target) { return "SM" + std::to_string(target.param.sm); });
+
+TEST(Planning, NewSizesOfOneAlignmentShareAKernel) {
+  EXPECT_EQ(source_of("BroadcastAdd", {50, 64}), source_of("BroadcastAdd", {999, 1000}));
+  EXPECT_EQ(source_of("Softmax", {5, 131}), source_of("Softmax", {9, 255}));
+  EXPECT_NE(source_of("BroadcastAdd", {50, 64}), source_of("BroadcastAdd", {50, 63}));
+}
+
+TEST(Planning, AccessesAreWideOnlyWhereTheSizesAlignThem) {
+  EXPECT_THAT(source_of("ConcatAndReverse", {16, 24}), HasSubstr("kLanes = 8"));
+  EXPECT_THAT(source_of("ConcatAndReverse", {16, 24}), Not(HasSubstr("Gathered")));
+  EXPECT_THAT(source_of("ConcatAndReverse", {12, 20}), Not(HasSubstr("Pack<Half, kLanes>")));
+  EXPECT_THAT(source_of("GatherRows", {32}), HasSubstr("Pack<Half, kLanes>"));
+  EXPECT_THAT(source_of("MaxPool", {7}), HasSubstr("Pack<Half, kLanes>"));
+}
+
+TEST(Planning, IndicesWidenWhenTheyMust) {
+  EXPECT_THAT(source_of("WideIndices", {100, 3}), HasSubstr("Index = int;"));
+  EXPECT_THAT(source_of("WideIndices", {100, 1000000}), HasSubstr("Index = Int64;"));
+  EXPECT_THAT(source_of("BroadcastAdd", {1 << 20, 1 << 10}), HasSubstr("Index = Int64;"));
+}
+
+TEST(Planning, OnlyHalvesAreApproximated) {
+  EXPECT_THAT(source_of("Functions16", {}), HasSubstr("quick_gelu"));
+  EXPECT_THAT(source_of("Functions32", {}), Not(HasSubstr("quick_")));
+}
+
+TEST(Planning, AnEmptyStepLaunchesNothingButAnEmptyRowHasItsTotal) {
+  EXPECT_TRUE(launches_of("BroadcastAdd", {0, 8}).empty());
+  EXPECT_EQ(launches_of("Softmax", {3, 0}).size(), 1U);
+}
+
+TEST(Planning, LibrariesTakeTheEpiloguesThatTheyHave) {
+  EXPECT_THAT(names_on_t4("Linear16", {300}), ElementsAre("cuBLASLt"));
+  EXPECT_THAT(names_on_t4("Conv16", {10}), ElementsAre("cuDNN"));
+  EXPECT_THAT(names_on_t4("RaggedLinear", {45}), ElementsAre("pliant_pad", "cuBLASLt", "pliant_map"));
+  EXPECT_THAT(names_on_t4("UnevenPadding", {10}), ElementsAre("pliant_pad", "cuDNN"));
+  EXPECT_THAT(names_on_t4("Heads64", {9, 8}), ElementsAre("pliant_direct_product"));
+}
+
+TEST(Divisor, DividesEveryNumberThatFitsExactly) {
+  for (const int64_t value : {1L, 2L, 3L, 7L, 14L, 641L, 4096L, 65537L, (1L << 30) + 1, kLargestAxis}) {
+    const cuda::Divisor divisor = cuda::Divisor::of(value);
+    const int64_t last_multiple = kLargestAxis / value * value;
+    for (const int64_t number : {0L, value - 1, value, last_multiple - 1, last_multiple, kLargestAxis}) {
+      EXPECT_EQ(static_cast<uint64_t>(number) * divisor.multiplier >> divisor.shift, number / value)
+          << number << " / " << value;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace pliant::testing
