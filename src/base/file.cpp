@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,6 +38,22 @@ std::string read_pipe(int descriptor, const std::string& path) {
 std::string link_target(const std::string& path) {
   std::array<char, PATH_MAX> resolved{};
   return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+}
+
+/// Windows PowerShell saves redirected output as UTF-16.
+std::string from_utf16(std::string_view bytes, const std::string& path) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) fail("{} is UTF-16 text: save it as UTF-8", path);
+  std::string text(2 * bytes.size(), '\0');
+  char* in = const_cast<char*>(&bytes.front());
+  char* out = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  iconv(converter, &in, &unread, &out, &room);
+  iconv_close(converter);
+  if (unread != 0) fail("{} is damaged UTF-16 text", path);
+  text.resize(text.size() - room);
+  return text;
 }
 
 }  // namespace
@@ -116,6 +133,7 @@ void write_file(const std::string& path, std::string_view bytes) {
 std::string read_text(const std::string& path) {
   const auto file = MappedFile::open(path);
   std::string_view text = file->bytes();
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return from_utf16(text, path);
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   return std::string(text);
 }

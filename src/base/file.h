@@ -47,7 +47,7 @@ void write_all(int descriptor, std::string_view bytes, const std::string& path);
 
 /// Replaces a file in one step, so that a failure or a kill leaves the old one whole. Devices and pipes are written to.
 void write_file(const std::string& path, std::string_view bytes);
-/// Without a UTF-8 byte-order mark.
+/// As UTF-8 with no byte-order mark, from UTF-8 or UTF-16.
 std::string read_text(const std::string& path);
 
 bool path_exists(const std::string& path);

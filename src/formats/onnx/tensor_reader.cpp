@@ -61,12 +61,15 @@ StoredTensor parse_tensor(std::string_view bytes) {
 }
 
 Tensor from_lists(DType type, const StoredTensor& stored) {
+  const int64_t count = element_count(stored.shape);
+  const size_t listed = type == DType::kF32   ? stored.floats.size()
+                        : type == DType::kF64 ? stored.doubles.size()
+                                              : stored.integers.size();
+  if (static_cast<size_t>(count) != listed) {  // before any memory is taken for it
+    fail("the shape {} holds {} elements, not {}", to_string(stored.shape), count, listed);
+  }
   if (type == DType::kF32) return Tensor::of(stored.shape, stored.floats);
   if (type == DType::kF64) return Tensor::of(stored.shape, stored.doubles);
-  const int64_t count = element_count(stored.shape);
-  if (static_cast<size_t>(count) != stored.integers.size()) {
-    fail("the shape {} holds {} elements, not {}", to_string(stored.shape), count, stored.integers.size());
-  }
   Tensor tensor(type, stored.shape);
   const DType bits = is_float(type) ? DType::kU16 : type;  // 16-bit reals are listed as their bit patterns
   for (int64_t i = 0; i < count; ++i) write_integer(bits, tensor.data(), i, stored.integers[i]);
@@ -154,15 +157,15 @@ Tensor TensorReader::read_external(DType type, const Shape& shape, const std::ma
   if (entry == entries.end()) fail("its data is external, but no file is named");
   const std::string& location = entry->second;
   std::shared_ptr<const MappedFile>& file = external_files_[location];
-  if (!file) file = MappedFile::open(find_external_file(path_, location));
+  if (!file) {
+    file = MappedFile::open(find_external_file(path_, location));
+    if (identify(file->bytes()) == FileKind::kLfsPointer) fail_wrong_kind(location, file->bytes(), "weight data");
+  }
 
   const std::string_view bytes = file->bytes();
   const uint64_t offset = number_entry(entries, "offset", 0);
   const uint64_t length = number_entry(entries, "length", element_count(shape) * size_of(type));
-  const bool fits = offset <= bytes.size() && length <= bytes.size() - offset;
-  if (!fits) {
-    const FileKind kind = identify(bytes);
-    if (kind == FileKind::kLfsPointer || kind == FileKind::kEmpty) fail_wrong_kind(location, bytes, "weight data");
+  if (offset > bytes.size() || length > bytes.size() - offset) {
     fail("its data file {} is truncated: it has {} bytes, and the weight takes {} from offset {}", location,
          bytes.size(), length, offset);
   }

@@ -63,6 +63,10 @@ class Parser {
   NestedList items_until(std::string_view enders, std::string_view blanks, int depth) {
     NestedList list;
     for (skip(blanks); !rest_.empty() && enders.find(rest_.front()) == std::string_view::npos; skip(blanks)) {
+      if (rest_.starts_with("dtype=") || rest_.starts_with("device=")) {
+        rest_.remove_prefix(std::min(rest_.find(')'), rest_.size()));
+        break;
+      }
       list.items.push_back(item(depth));
       skip(blanks);
       take(',');
