@@ -13,6 +13,10 @@ namespace {
 constexpr const char* kConfigFile = "config.json";
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kIndexFile = "model.safetensors.index.json";
+constexpr const char* kPreprocessorFile = "preprocessor_config.json";
+/// transformers 5 saves the image processor's settings inside this one.
+constexpr const char* kProcessorFile = "processor_config.json";
+constexpr const char* kAssetFiles[] = {kPreprocessorFile, kProcessorFile};
 
 std::set<std::string> shard_names(const std::string& index) {
   std::set<std::string> names;
@@ -59,10 +63,16 @@ Checkpoint open_checkpoint(const std::string& path, const ConfigCheck& check) {
   Checkpoint checkpoint{.config = Config::read(config)};
   check(checkpoint.config);
   checkpoint.weights = read_weights(folder, path);
-  if (path_exists(folder + kPreprocessorFile)) {
-    checkpoint.assets[kPreprocessorFile] = read_text(folder + kPreprocessorFile);
+  for (const char* name : kAssetFiles) {
+    if (path_exists(folder + name)) checkpoint.assets[name] = read_text(folder + name);
   }
   return checkpoint;
+}
+
+Config image_processor_config(const std::map<std::string, std::string>& assets) {
+  const auto read = [&](const char* name) { return Config(assets.contains(name) ? assets.at(name) : "{}", name); };
+  const std::optional<Config> nested = read(kProcessorFile).section("image_processor");
+  return nested ? *nested : read(kPreprocessorFile);
 }
 
 std::string fetch_checkpoint(const std::string& id, const ConfigCheck& check) {
@@ -70,7 +80,7 @@ std::string fetch_checkpoint(const std::string& id, const ConfigCheck& check) {
   check(Config::read(repository.require(kConfigFile)));
   if (!repository.is_cached(kWeightsFile) && !repository.is_cached(kIndexFile)) {
     // Optional files come only with the weights, so that a cached model never waits for the network.
-    repository.fetch(kPreprocessorFile);
+    for (const char* name : kAssetFiles) repository.fetch(name);
     if (!repository.fetch(kWeightsFile) && !repository.fetch(kIndexFile)) {
       repository.fail_missing(kWeightsFile);
     }

@@ -9,8 +9,6 @@
 
 namespace pliant {
 
-constexpr const char* kPreprocessorFile = "preprocessor_config.json";
-
 /// A model as transformers saves it: config.json beside safetensors weights, in one file or in shards.
 struct Checkpoint {
   Config config;
@@ -18,6 +16,9 @@ struct Checkpoint {
   /// The small files that tasks need, by name.
   std::map<std::string, std::string> assets;
 };
+
+/// The settings of a checkpoint's image processor, among its assets. Empty if it has none.
+Config image_processor_config(const std::map<std::string, std::string>& assets);
 
 /// Throws for a configuration that cannot be built. It runs before any weights are opened or downloaded.
 using ConfigCheck = std::function<void(const Config&)>;

@@ -93,6 +93,15 @@ std::vector<double> Config::reals(std::string_view key, std::vector<double> fall
   return numbers;
 }
 
+std::optional<Config> Config::section(std::string_view key) const {
+  const json* value = find(key);
+  if (value == nullptr) return std::nullopt;
+  if (!value->is_object()) fail_type(key, "an object");
+  Config part = *this;
+  part.root_ = {root_, value};
+  return part;
+}
+
 std::map<std::string, std::string> Config::texts(std::string_view key) const {
   const json* value = find(key);
   if (value == nullptr) return {};

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,7 @@ class Config {
   /// A whole number from `least` to `most`.
   int64_t integer(std::string_view key, int64_t fallback, int64_t least, int64_t most) const;
   std::vector<double> reals(std::string_view key, std::vector<double> fallback) const;
+  std::optional<Config> section(std::string_view key) const;
   /// The members of an object of strings.
   std::map<std::string, std::string> texts(std::string_view key) const;
 

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "formats/checkpoint.h"
 
 namespace pliant {
 namespace {
@@ -22,8 +21,7 @@ void read_channels(const Config& config, std::string_view key, std::array<float,
 
 }  // namespace
 
-Normalisation Normalisation::parse(const std::string& text) {
-  const Config config(text, kPreprocessorFile);
+Normalisation Normalisation::from(const Config& config) {
   Normalisation result;
   result.scale = config.flag("do_rescale", true) ? static_cast<float>(config.real("rescale_factor", result.scale)) : 1;
   if (!config.flag("do_normalize", true)) return {result.scale, {0, 0, 0}, {1, 1, 1}};

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <array>
-#include <string>
 
+#include "formats/config.h"
 #include "pliant/segment.h"
 
 namespace pliant {
@@ -13,8 +13,8 @@ struct Normalisation {
   std::array<float, 3> mean{0.485F, 0.456F, 0.406F};
   std::array<float, 3> deviation{0.229F, 0.224F, 0.225F};
 
-  /// From the text of a preprocessor_config.json.
-  static Normalisation parse(const std::string& text);
+  /// From the settings of an image processor of transformers.
+  static Normalisation from(const Config& config);
 };
 
 /// How a picture sits in SAM's square input: scaled until its long side fills it, in the top left corner.

@@ -40,11 +40,6 @@ Engine engine_for(const Model& model, EngineOptions options, const char* graph) 
   return Engine(model, options);
 }
 
-Normalisation normalisation_of(const ModelData& model) {
-  const auto found = model.assets.find(kPreprocessorFile);
-  return found == model.assets.end() ? Normalisation{} : Normalisation::parse(found->second);
-}
-
 /// Clicks come first. They are followed by a box's two corners, or else by one padding point.
 Tensors prompt_tensors(const std::vector<Prompt>& prompts, std::span<const size_t> objects, const Frame& frame) {
   std::vector<float> coordinates;
@@ -132,7 +127,7 @@ struct Segmenter::State {
 Segmenter::Segmenter(const Model& model, const EngineOptions& options) {
   const ModelData& data = *checked_for_sam(model).data();
   state_ = std::make_shared<const State>(State{
-      .normalisation = normalisation_of(data),
+      .normalisation = Normalisation::from(image_processor_config(data.assets)),
       .side = static_cast<int>(sam::image_size(data.graph("encoder"))),
       .mask_count = sam::mask_count(data.graph("decoder")),
       .encoder = engine_for(model, options, "encoder"),
