@@ -81,7 +81,7 @@ class RowTracker {
   RowTracker(const Graph& graph, const Trace& trace, Dim batch) : graph_(graph), trace_(trace), batch_(batch) {}
 
   bool keeps_rows_apart() {
-    if (!trace_.complete ||
+    if (!trace_.complete || !trace_.run_time_sizes.empty() ||
         std::ranges::any_of(trace_.conditions, [&](auto& each) { return uses_batch(each.holds); })) {
       return false;
     }
@@ -214,7 +214,8 @@ bool is_batch(const Variants& variants, const Rules& rules, const SymbolSet& gro
   TraceOptions options{.hint = *rules.example};
   for (int id = 0; id < signature.count(); ++id) {
     const bool is_member = contains(group, id);
-    options.replacements.push_back(is_member ? batch : own_dim(signature, *variants.dims(), id));
+    options.replacements.push_back(is_member ? batch
+                                             : dim_of(signature.graph(), signature.symbol(id), id, *variants.dims()));
     if (is_member) options.hint[static_cast<size_t>(id)] = 2;
   }
   const Trace tied = trace(signature.graph(), variants.dims(), options);

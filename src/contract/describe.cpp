@@ -8,6 +8,7 @@
 #include "contract/batch_axes.h"
 #include "contract/formula.h"
 #include "contract/rules.h"
+#include "contract/run_time.h"
 #include "contract/sampler.h"
 #include "contract/warnings.h"
 
@@ -27,12 +28,14 @@ class Describer {
         trace_(rules_.variant->trace()),
         batch_(batch_symbols(variants, rules_)) {
     for (int id = 0; id < signature_.count(); ++id) names_.push_back(signature_.name(id));
+    for (size_t i = 0; i < trace_.run_time_sizes.size(); ++i) names_.push_back(run_time_name(i));
   }
 
   Description run() {
     add_inputs();
     add_formulas();
     add_caveats();
+    description_.runtime_checks = runtime_checks(signature_, trace_);
     if (rules_.example) description_.warnings = standing_warnings(signature_, trace_);
     return std::move(description_);
   }
@@ -158,7 +161,7 @@ class Describer {
   Rules rules_;
   const Trace& trace_;
   SymbolSet batch_;
-  // The symbols' names, then the abbreviations'.
+  // The symbols' names, then those of the sizes that only a run tells, then the abbreviations'.
   std::vector<std::string> names_;
   Description description_;
 };

@@ -1,6 +1,7 @@
 #include "contract/graph_contract.h"
 
 #include "contract/refusal.h"
+#include "contract/run_time.h"
 #include "contract/variants.h"
 #include "contract/warnings.h"
 
@@ -33,11 +34,14 @@ Verdict GraphContract::check(const Shapes& inputs, const Values& values) const {
   const auto [variant, broken] = variants_->judge(point);
   if (broken || !problems.empty()) return refuse(*variants_, point, std::move(problems));
 
-  Verdict verdict{.warnings = warnings_at(variants_->signature(), variant->trace(), point)};
+  Verdict verdict{.runtime_checks = runtime_checks(variants_->signature(), variant->trace(), &point),
+                  .warnings = warnings_at(variants_->signature(), variant->trace(), point)};
   for (const Port& output : variants_->signature().graph().outputs) {
     PartialShape& shape = verdict.outputs[output.name];
     shape.clear();
-    for (const Dim size : variant->trace().values.at(output.name).shape) shape.emplace_back(evaluate(size, point));
+    for (const Dim size : variant->trace().values.at(output.name).shape) {
+      shape.push_back(needs_a_run(variant->trace(), {&size, 1}) ? std::nullopt : std::optional(evaluate(size, point)));
+    }
   }
   return verdict;
 }

@@ -250,8 +250,10 @@ Repair repair(const Variants& variants, Point point) {
   Repair result = repair_stepwise(variants, point);
   if (result.point) return result;
   // Any valid point is better than none. Bring back as many of the given sizes as it allows.
-  const Point usual = variants.signature().usual_point();
-  if (point != usual) result.point = repair_stepwise(variants, usual).point;
+  for (const int64_t side : {256, 24, 6, 1}) {
+    const Point start = variants.signature().usual_point(side);
+    if (!result.point && start != point) result.point = repair_stepwise(variants, start).point;
+  }
   for (size_t id = 0; result.point && id < point.size(); ++id) {
     Point closer = *result.point;
     closer[id] = point[id];

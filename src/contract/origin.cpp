@@ -128,6 +128,7 @@ std::optional<FrozenSize> frozen_size(const Graph& graph, const Trace& trace, co
   const TracedValue* data = sizes != nullptr ? find_value(trace, condition.node->inputs[0]) : nullptr;
   if (data == nullptr || !sizes->elements || sizes->elements->empty()) return std::nullopt;
   Dims target = *sizes->elements;
+  if (needs_a_run(trace, target)) return std::nullopt;
   SymbolFinder symbols_in;
   for (size_t i = 0; i < target.size(); ++i) {
     const SymbolSet& followed = symbols_in(target[i] == 0 && i < data->shape.size() ? data->shape[i] : target[i]);

@@ -7,9 +7,6 @@ namespace {
 
 constexpr int64_t kInstructions = 12'000'000;
 constexpr int64_t kNodesTraced = 20'000;
-// How far sizes are tried where nothing is proved, and where a proof needs it.
-constexpr int64_t kCheckedSizes = 8192;
-constexpr int64_t kMostSizesForProof = 1 << 18;
 
 }  // namespace
 

@@ -160,7 +160,7 @@ class FaultWriter {
       Point point = around;
       if (size) signature_.set_size(point, id, *size);
       if (!size || *size > kLargestAxis || !probe.passes(point)) continue;
-      problem.nearest.push_back(*size);
+      if (!signature_.symbol(id).is_value) problem.nearest.push_back(*size);
       numbers.push_back(std::to_string(*size));
     }
     if (!signature_.symbol(id).is_value) {

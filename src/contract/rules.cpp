@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kSamples = 3000;
 constexpr int kEffort = 4;
+constexpr int64_t kNeighboursTried = 256;
 
 // What the parts that depend on one axis alone do over that axis's valid sizes.
 class SingleAxisFacts {
@@ -129,28 +130,44 @@ class Separator {
   void place(size_t index) {
     const Condition& condition = variant_.condition(index);
     const Dim simplified = simplify_within(signature_, rules_, {condition.holds})[0];
-    if (condition.rule != Rule::kGuard && comes_apart(index)) {
+    const bool is_guard = condition.rule == Rule::kGuard;
+    const bool is_demand = !is_guard || leads_nowhere_else(index);
+    if (is_demand && comes_apart(index)) {
       const SymbolSet symbols = SymbolFinder()(simplified);
-      if (symbols.size() > 1) rules_.sampled = united(rules_.sampled, symbols);
+      if (is_guard || symbols.size() > 1) rules_.sampled = united(rules_.sampled, symbols);
       return;
     }
     kept_.push_back(condition.holds);
-    (condition.rule == Rule::kGuard ? rules_.guards : rules_.relations).push_back({simplified, condition.node});
+    (is_demand ? rules_.relations : rules_.guards).push_back({simplified, condition.node});
+  }
+
+  // A guard is as good as a demand if every point that breaks it is refused.
+  bool leads_nowhere_else(size_t guard) const {
+    Checklist checklist;
+    checklist.add(variant_.condition(guard), guard);
+    Budget budget(variants_, kEffort);
+    Probe judge(variants_, budget);
+    std::vector<Point> points = samples(rules_.sizes, kept_);
+    // Random points seldom meet the conditions that follow, so the example's neighbours are tried too.
+    for (const int id : variant_.symbols_of(guard)) {
+      for (int64_t size = 1; size <= kNeighboursTried; ++size) {
+        signature_.set_size(points.emplace_back(*rules_.example), id, size);
+      }
+    }
+    return std::ranges::none_of(points, [&](const Point& point) {
+      return checklist.first_false(point) && (judge.passes(point) || judge.is_exhausted());
+    });
   }
 
   // Narrows the sets if the condition holds exactly where each axis, moved alone from the example, meets it.
   bool comes_apart(size_t index) {
     const Condition& condition = variant_.condition(index);
     const SymbolSet& symbols = variant_.symbols_of(index);
-    std::unordered_set<Dim> absorbed = absorbed_;
-    absorbed.insert(condition.holds);
     std::vector<ValidSet> narrowed = rules_.sizes;
     for (const int id : symbols) {
-      Budget budget(variants_, kEffort);
-      Probe probe(variants_, budget, [&, own = only_on({id})](const Variant& variant, size_t i) {
-        return own(variant, i) || absorbed.contains(variant.condition(i).holds);
-      });
-      narrowed[static_cast<size_t>(id)] = probe.valid_sizes(*rules_.example, id);
+      if (signature_.is_real(id)) return false;
+      ValidSet& sizes = narrowed[static_cast<size_t>(id)];
+      sizes = sizes.where(condition.holds, id, *rules_.example);
     }
 
     Checklist checklist;
@@ -166,7 +183,6 @@ class Separator {
         !std::ranges::all_of(samples(rules_.sizes, with_it), is_inside)) {
       return false;
     }
-    absorbed_ = std::move(absorbed);
     rules_.sizes = std::move(narrowed);
     return true;
   }
@@ -177,7 +193,6 @@ class Separator {
   const Variant& variant_;
   // The relations and guards so far, as the trace has them.
   Dims kept_;
-  std::unordered_set<Dim> absorbed_;
 };
 
 }  // namespace

@@ -189,7 +189,7 @@ void Signature::read_values(const Values& values, Point& point) const {
     const double value = given->second[symbol(id).axis];
     if (is_real(id)) {
       point[id] = real_constant(input.type == DType::kF64 ? value : static_cast<float>(value)).constant();
-    } else if (value == std::trunc(value)) {
+    } else if (value == std::trunc(value) && (largest(id) > 1 || value == 0 || value == 1)) {
       point[id] = truncate_to_integer(value);
     } else {
       fail("'{}' is {}, so it cannot hold {}", input.name, name_of(input.type), value);
@@ -257,16 +257,19 @@ int64_t Signature::size_at(const Point& point, int id) const {
 }
 
 void Signature::set_size(Point& point, int id, int64_t size) const {
-  point[id] = is_real(id) ? real_constant(static_cast<double>(size)).constant() : size;
+  point[id] = is_real(id) ? real_constant(static_cast<double>(size)).constant() : std::min(size, largest(id));
 }
 
 std::string Signature::text_at(const Point& point, int id) const {
   return is_real(id) ? fmt::format("{:g}", real_value(point[id])) : std::to_string(point[id]);
 }
 
-Point Signature::usual_point() const {
+Point Signature::usual_point(int64_t side) const {
   Point point(symbols_.size());
-  for (int id = 0; id < count(); ++id) set_size(point, id, !symbol(id).is_value && symbol(id).axis == 0 ? 2 : 256);
+  for (int id = 0; id < count(); ++id) {
+    const bool is_batch = !symbol(id).is_value && symbol(id).axis == 0;
+    set_size(point, id, std::min(is_batch ? 2 : side, largest(id)));
+  }
   return point;
 }
 

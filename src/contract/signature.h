@@ -41,11 +41,12 @@ class Signature {
   /// A symbol as a whole number, whether or not it holds a real.
   int64_t size_at(const Point& point, int id) const;
   void set_size(Point& point, int id, int64_t size) const;
+  int64_t largest(int id) const { return symbol(id).is_value && input_of(id).type == DType::kBool ? 1 : kLargestAxis; }
   bool is_real(int id) const { return symbol(id).is_value && is_float(input_of(id).type); }
   std::string text_at(const Point& point, int id) const;
 
-  /// Sizes that are unlikely to be special, to begin with where no call gives any.
-  Point usual_point() const;
+  /// Sizes that are unlikely to be special, to begin with where no call gives any: a batch of 2, and `side` elsewhere.
+  Point usual_point(int64_t side = 256) const;
 
  private:
   void name_symbols();

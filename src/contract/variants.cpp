@@ -11,7 +11,8 @@ TraceOptions options_for(const Signature& signature, DimPool& dims, const Point&
   TraceOptions options{.hint = hint};
   const SymbolSet empty = empty_axes_at(signature, hint);
   for (int id = 0; id < signature.count() && !empty.empty(); ++id) {
-    options.replacements.push_back(contains(empty, id) ? Dim() : own_dim(signature, dims, id));
+    options.replacements.push_back(contains(empty, id) ? Dim()
+                                                       : dim_of(signature.graph(), signature.symbol(id), id, dims));
   }
   return options;
 }
@@ -53,10 +54,6 @@ std::vector<size_t> Checklist::all_false(const Point& point) const {
     if (values[slot] == 0) indices.push_back(index);
   }
   return indices;
-}
-
-Dim own_dim(const Signature& signature, DimPool& dims, int id) {
-  return signature.symbol(id).is_value ? dims.symbol(id, Interval{}) : dims.symbol(id);
 }
 
 SymbolSet empty_axes_at(const Signature& signature, const Point& point) {

@@ -87,9 +87,6 @@ class Variants {
   mutable std::shared_ptr<const List> list_;
 };
 
-/// The Dim that stands for a symbol in a trace, unless it is replaced.
-Dim own_dim(const Signature& signature, DimPool& dims, int id);
-
 /// The free axes of size 0.
 SymbolSet empty_axes_at(const Signature& signature, const Point& point);
 

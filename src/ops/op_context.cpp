@@ -24,7 +24,7 @@ std::vector<Value> OpContext::inputs() const {
 
 const Dims& OpContext::elements(size_t i) const {
   const Value& value = input(i);
-  if (!value.elements) fail("pliant does not support a '{}' that depends on the inputs' contents", value.name);
+  if (!value.elements) fail_unsupported("a '{}' that depends on the inputs' contents", value.name);
   return *value.elements;
 }
 
@@ -92,7 +92,7 @@ DType onnx_type(int64_t code) {
     case 12: return DType::kU32;
     case 13: return DType::kU64;
     case 16: return DType::kBF16;
-    default: fail("pliant does not support ONNX's element type {}", code);
+    default: fail_unsupported("ONNX's element type {}", code);
   }
 }
 

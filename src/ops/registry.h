@@ -18,6 +18,8 @@ using Registry = std::map<std::string, Operator, std::less<>>;
 const Registry& operators();
 /// Null if the node's operator is not supported.
 const Operator* find_operator(const Node& node);
+/// Whether the operator can be checked but not run.
+bool has_shape_rule_only(const Node& node);
 
 // One for each file of operators.
 void add_control_operators(Registry& registry);
@@ -31,6 +33,7 @@ void add_product_operators(Registry& registry);
 void add_reduce_operators(Registry& registry);
 void add_reshape_operators(Registry& registry);
 void add_resize_operators(Registry& registry);
+void add_select_operators(Registry& registry);
 void add_slice_operators(Registry& registry);
 
 }  // namespace pliant

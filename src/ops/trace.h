@@ -14,8 +14,8 @@
 // and, if asked, the plan.
 namespace pliant {
 
-/// A free axis of an input. Its place in Trace::symbols is the id of its Dim, and is the same in every trace of a
-/// graph.
+/// A free axis of an input, or a value that sets a shape. Its place in Trace::symbols is the id of its Dim, and is the
+/// same in every trace of a graph.
 struct Symbol {
   size_t input = 0;
   size_t axis = 0;
@@ -61,6 +61,13 @@ struct TracedValue {
   std::optional<Dims> elements;
 };
 
+/// A size that only a run can tell, such as NonZero's count.
+struct RunTimeSize {
+  const Node* node = nullptr;
+  /// Its upper bound. The lower one is 0.
+  Dim most;
+};
+
 struct TraceOptions {
   /// A value for each symbol. It settles what a trace cannot leave open: ranks, axes and branches. By default each
   /// is 2.
@@ -75,6 +82,10 @@ struct Trace {
   std::vector<Symbol> symbols;
   /// In the graph's order; each may assume those before it. One that is always true is left out.
   std::vector<Condition> conditions;
+  /// Their symbols are numbered on from `symbols`. A trace that has any cannot be lowered.
+  std::vector<RunTimeSize> run_time_sizes;
+  /// The conditions on those, and the ones inside a branch that the inputs' contents choose.
+  std::vector<Condition> run_time_conditions;
   /// False if the trace stopped after a condition that can never hold, or at a choice that it could not make because
   /// the hint had already broken a condition.
   bool complete = true;
@@ -84,7 +95,12 @@ struct Trace {
   Plan plan;
 };
 
+/// The free axes, then the elements of the small inputs whose values set a shape.
 std::vector<Symbol> symbols_of(const Graph& graph);
+/// The Dim that stands for the symbol number `id`.
+Dim dim_of(const Graph& graph, const Symbol& symbol, int id, DimPool& dims);
+/// Whether any of `dims` depends on a size that only a run can tell.
+bool needs_a_run(const Trace& trace, std::span<const Dim> dims);
 
 /// Throws if the graph has unsupported operators, listing them all, or is malformed.
 Trace trace(const Graph& graph, const std::shared_ptr<DimPool>& dims, const TraceOptions& options = {});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ops/trace.h"
+#include "ops/unsupported.h"
 #include "ops/value.h"
 
 namespace pliant {
@@ -22,6 +23,9 @@ class Tracer {
 
   /// Traces a node's subgraph in place, and returns its outputs.
   std::vector<Value> trace_body(const Graph& body);
+  /// Likewise for a body that a run may or may not enter, so that its conditions are left to the run. Nothing if it can
+  /// only fail.
+  std::optional<std::vector<Value>> trace_possible_body(const Graph& body);
 
   // Conditions. Each belongs to the node in hand.
 
@@ -42,6 +46,13 @@ class Tracer {
   void note_positive(Dim size) { positive_.insert(size); }
   bool is_positive(Dim size) const;
 
+  // What only a run can tell. These have shape rules but no lowering.
+
+  bool needs_a_run(std::span<const Dim> dims) const { return pliant::needs_a_run(trace_, dims); }
+  /// A new size from 0 to `most`.
+  Dim run_time_size(Dim most);
+  Value unknown(DType type, const Dims& shape);
+
   // Steps.
 
   Value constant(const Tensor& tensor, const std::string& name = "");
@@ -61,12 +72,15 @@ class Tracer {
   struct Stop {};
 
   void trace_nodes(const Graph& graph);
+  void trace_node(const Node& node);
   Value find(const std::string& name);
   void define(const std::string& name, Value value);
   Value add_input(size_t input);
   Value temporary(DType type, const Dims& shape);
   void emit(Primitive primitive, const Dims& shape, const std::function<Store(const Dims&)>& store);
   bool hint_holds();
+  bool is_special_case() const;
+  void refuse_lowering() const;
 
   const TraceOptions& options_;
   Trace trace_;
@@ -76,6 +90,7 @@ class Tracer {
   std::unordered_map<std::string, BufferId> buffers_;
   std::unordered_set<Dim> required_;
   std::unordered_set<Dim> positive_;
+  bool in_possible_body_ = false;
   size_t conditions_met_ = 0;  // by the hint
 };
 

@@ -14,13 +14,37 @@ bool can_be_one(Dim size) { return equal(size, 1) != 0; }
 
 void Tracer::require(Dim holds, Rule rule, std::string demand, std::vector<Operand> operands) {
   if (holds == 1 || !required_.insert(holds).second) return;
-  trace_.conditions.push_back({holds, rule, node_, std::move(demand), std::move(operands)});
+  const bool is_left_to_run = (in_possible_body_ && rule != Rule::kGuard) || needs_a_run({&holds, 1});
+  std::erase_if(operands, [&](const Operand& operand) { return needs_a_run({&operand.size, 1}); });
+  (is_left_to_run ? trace_.run_time_conditions : trace_.conditions)
+      .push_back({holds, rule, node_, std::move(demand), std::move(operands)});
   if (holds == 0) throw Stop{};
+}
+
+bool Tracer::is_special_case() const {
+  return std::ranges::count(trace_.conditions, Rule::kGuard, &Condition::rule) > 0 ||
+         std::ranges::count(options_.replacements, Dim{}) > 0;
+}
+
+void Tracer::refuse_lowering() const {
+  if (options_.lower) fail_unsupported("running it where the inputs' contents set a size or choose a branch");
+}
+
+Dim Tracer::run_time_size(Dim most) {
+  refuse_lowering();
+  const size_t id = trace_.symbols.size() + trace_.run_time_sizes.size();
+  trace_.run_time_sizes.push_back({node_, most});
+  return trace_.plan.dims->symbol(static_cast<int>(id), {0, std::clamp<int64_t>(most.bounds().high, 1, kLargestAxis)});
+}
+
+Value Tracer::unknown(DType type, const Dims& shape) {
+  refuse_lowering();
+  return temporary(type, shape);
 }
 
 Dim Tracer::require_equal(const Operand& a, const Operand& b, std::string demand) {
   require(equal(a.size, b.size), Rule::kEqual, std::move(demand), {a, b});
-  return b.size.is_constant() ? b.size : a.size;
+  return b.size.is_constant() || needs_a_run({&a.size, 1}) ? b.size : a.size;
 }
 
 void Tracer::require_at_least(const Operand& a, const Operand& b, std::string demand) {
@@ -66,13 +90,15 @@ bool Tracer::hint_holds() {
 bool Tracer::decide(Dim condition, bool usually) {
   if (condition.is_constant()) return condition != 0;
   if (required_.contains(condition) || required_.contains(negate(condition))) return required_.contains(condition);
-  const bool answer = !options_.hint.empty() && hint_holds() ? evaluate(condition, hint_) != 0 : usually;
+  const bool hint_tells = !options_.hint.empty() && !needs_a_run({&condition, 1}) && hint_holds();
+  const bool answer = hint_tells ? evaluate(condition, hint_) != 0 : usually;
   require(answer ? condition : negate(condition), Rule::kGuard, "", {});
   return answer;
 }
 
 int64_t Tracer::decide(Dim number) {
   if (number.is_constant()) return number.constant();
+  if (needs_a_run({&number, 1})) fail_unsupported("an axis or a step that only a run can tell");
   if (!hint_holds()) throw Stop{};
   const int64_t answer = evaluate(number, hint_);
   require(equal(number, answer), Rule::kGuard, "", {});

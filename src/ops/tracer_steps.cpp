@@ -107,7 +107,7 @@ Value Tracer::map_rows(DType type, const Dims& shape, size_t axis, bool keep_row
 Value Tracer::primitive(DType type, const Dims& shape, const std::vector<Value>& operands,
                         const std::function<Primitive(const std::vector<View>&)>& make,
                         const std::function<Expr(const Expr&, const Dims&)>& epilogue) {
-  if (!is_float(type) || type == DType::kF64) fail("pliant does not support it on {} tensors", name_of(type));
+  if (!is_float(type) || type == DType::kF64) fail_unsupported("it on {} tensors", name_of(type));
   Value value = temporary(type, shape);
   if (!options_.lower) return value;
   // Each operand gets a copy of its own, which the passes either fuse or turn into a view.

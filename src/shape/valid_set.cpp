@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "shape/evaluate.h"
+
 namespace pliant {
 namespace {
 
@@ -125,6 +127,23 @@ std::optional<int64_t> ValidSet::at_or_above(int64_t size) const {
 std::optional<int64_t> ValidSet::only() const {
   const std::optional<int64_t> first = at_or_above(1);
   return first && !at_or_above(*first + 1) ? first : std::nullopt;
+}
+
+ValidSet ValidSet::where(Dim condition, int symbol, std::vector<int64_t> point) const {
+  const Periodicity own{static_cast<int64_t>(head_.size()) + 1, period()};
+  std::optional<Periodicity> proof = combined(own, prove_periodicity({condition}, symbol, point));
+  if (checked_up_to_ || (proof && proof->from + proof->period > kMostSizesForProof)) proof.reset();
+
+  DimProgram program;
+  const size_t slot = program.add(condition);
+  std::vector<int64_t> values(program.size());
+  std::vector<bool> answers(proof ? proof->from + proof->period : checked_up_to_.value_or(kCheckedSizes));
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (!contains(point[static_cast<size_t>(symbol)] = static_cast<int64_t>(i) + 1)) continue;
+    program.run(point, {}, values);
+    answers[i] = values[slot] != 0;
+  }
+  return {std::move(answers), proof};
 }
 
 std::string ValidSet::words() const {

@@ -8,6 +8,10 @@
 
 namespace pliant {
 
+/// How far sizes are tried where nothing is proved, and where a proof needs it.
+constexpr int64_t kCheckedSizes = 8192;
+constexpr int64_t kMostSizesForProof = 1 << 18;
+
 /// The sizes, from 1 up, that one axis may have.
 class ValidSet {
  public:
@@ -28,6 +32,9 @@ class ValidSet {
   /// The distance at which large sizes repeat their answers.
   int64_t period() const { return static_cast<int64_t>(cycle_.size()); }
   bool has_same_sizes(const ValidSet& other) const { return head_ == other.head_ && cycle_ == other.cycle_; }
+
+  /// The sizes of this set at which `condition` holds, where `symbol` takes them and the others stay at `point`.
+  ValidSet where(Dim condition, int symbol, std::vector<int64_t> point) const;
 
   /// To follow "must be": "a multiple of 32, or up to 7 below one".
   std::string words() const;

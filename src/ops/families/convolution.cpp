@@ -32,7 +32,7 @@ Value fixed_weights(OpContext& op) {
   const Value& x = op.input(0, 3);
   expect_same_type(x, given);
   if (given.rank() != x.rank()) fail("'{}' has {} axes, but the weights have {}", x.name, x.rank(), given.rank());
-  if (x.rank() > 5) fail("pliant does not support more than 3 spatial axes");
+  if (x.rank() > 5) fail_unsupported("more than 3 spatial axes");
   Dims shape;
   for (const Dim size : given.shape) shape.emplace_back(op.tracer.decide(size));
   return reshape(op.tracer, given, shape);

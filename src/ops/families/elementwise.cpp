@@ -153,7 +153,7 @@ Outputs mean(OpContext& op) {
 }
 
 Outputs dropout(OpContext& op) {
-  if (op.has_input(2) && op.input(2).elements != Dims{0}) fail("pliant does not support training mode");
+  if (op.has_input(2) && op.input(2).elements != Dims{0}) fail_unsupported("training mode");
   const Value& x = op.input(0);
   return {x, op.tracer.map(DType::kBool, x.shape, [](const Dims&) { return condition_expr(1); })};
 }

@@ -16,7 +16,7 @@ Expr checked(const Expr& index, Dim size) { return apply(Op::kCheckIndex, {index
 
 void refuse_reduction(const OpContext& op) {
   const std::string reduction = op.text("reduction", "none");
-  if (reduction != "none") fail("pliant does not support the reduction '{}'", reduction);
+  if (reduction != "none") fail_unsupported("the reduction '{}'", reduction);
 }
 
 Outputs gather(OpContext& op) {

@@ -73,7 +73,7 @@ Value per_channel(Tracer& tracer, const Value& x, const Value& scale, const Valu
 }
 
 Outputs batch_norm(OpContext& op) {
-  if (op.integer("training_mode", 0) != 0) fail("pliant does not support training mode");
+  if (op.integer("training_mode", 0) != 0) fail_unsupported("training mode");
   const Value& x = op.input(0, 2);
   expect_real(x);
   require_one_each(op, x.size(1));

@@ -26,8 +26,8 @@ class Resize {
         shape_(x_.shape),
         scales_(x_.rank(), real_expr(1)) {
     if (mode_ != "nearest" && mode_ != "linear" && mode_ != "cubic") fail("it has the unknown mode '{}'", mode_);
-    if (op.integer("antialias", 0) != 0) fail("pliant does not support antialias");
-    if (transform_ == "tf_crop_and_resize") fail("pliant does not support tf_crop_and_resize");
+    if (op.integer("antialias", 0) != 0) fail_unsupported("antialias");
+    if (transform_ == "tf_crop_and_resize") fail_unsupported("tf_crop_and_resize");
     if (mode_ != "nearest") expect_real(x_);
     std::vector<size_t> every(x_.rank());
     std::iota(every.begin(), every.end(), size_t{0});

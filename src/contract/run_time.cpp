@@ -1,0 +1,42 @@
+#include "contract/run_time.h"
+
+#include <fmt/core.h>
+
+#include "contract/origin.h"
+
+namespace pliant {
+
+std::string run_time_name(size_t index) { return fmt::format("n{}", index + 1); }
+
+std::vector<std::string> runtime_checks(const Signature& signature, const Trace& trace, const Point* point) {
+  const SymbolNames names = [&](int id) {
+    return id < signature.count() ? signature.name(id) : run_time_name(static_cast<size_t>(id - signature.count()));
+  };
+  const auto at_point = [&](Dim dim) {
+    return rewrite({dim}, [&](Dim /*original*/, Dim part) {
+      const bool is_given = point != nullptr && part.kind() == DimKind::kSymbol && part.id() < signature.count();
+      return is_given ? Dim((*point)[static_cast<size_t>(part.id())]) : part;
+    })[0];
+  };
+
+  std::vector<std::string> lines;
+  for (size_t i = 0; i < trace.run_time_sizes.size(); ++i) {
+    const RunTimeSize& size = trace.run_time_sizes[i];
+    lines.push_back(fmt::format("{}, the count from {}, is 0 to {}", run_time_name(i), node_text(*size.node),
+                                to_string(at_point(size.most), names)));
+  }
+  for (const Condition& condition : trace.run_time_conditions) {
+    const Dim holds = at_point(condition.holds);
+    if (holds == 1) continue;
+    const std::string node = node_text(*condition.node);
+    if (condition.rule == Rule::kGuard) {
+      lines.push_back(fmt::format("the shapes after {} are given for {}", node, condition_text(holds, names)));
+    } else {
+      lines.push_back(fmt::format("{} {}: {}", node, condition.demand,
+                                  holds == 0 ? "it fails if its branch is taken" : condition_text(holds, names)));
+    }
+  }
+  return lines;
+}
+
+}  // namespace pliant
