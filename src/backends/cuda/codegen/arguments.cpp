@@ -44,8 +44,7 @@ std::string ArgumentList::add(Field field) {
 }
 
 std::string ArgumentList::array(BufferId buffer, DType storage) {
-  const bool constant = buffer >= 0 && plan_->buffer(buffer).role == BufferRole::kConstant;
-  return add({Kind::kArray, 0, buffer, fmt::format("Array<{}, {}>", format_of(storage), constant), "array"});
+  return add({Kind::kArray, 0, buffer, fmt::format("Array<{}>", format_of(storage)), "array"});
 }
 
 std::string ArgumentList::fault() { return add({Kind::kFault, 0, -1, "IndexFault*", "fault"}); }

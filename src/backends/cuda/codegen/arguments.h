@@ -25,7 +25,7 @@ struct Divisor {
 /// returns its name. Names count up in the order of first use, so steps of one form get one source.
 class ArgumentList {
  public:
-  ArgumentList(const Plan& plan, bool wide) : plan_(&plan), wide_(wide) {}
+  explicit ArgumentList(bool wide) : wide_(wide) {}
 
   std::string array(BufferId buffer, DType storage);
   std::string fault();
@@ -51,7 +51,6 @@ class ArgumentList {
 
   std::string add(Field field);
 
-  const Plan* plan_;
   bool wide_;
   std::vector<Field> fields_;
 };

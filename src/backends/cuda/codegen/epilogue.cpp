@@ -28,8 +28,8 @@ void add_locate(StructWriter& writer) {
   writer.add(function.finish("At locate(int row, int col)"));
 }
 
-Variant generate(const Plan& plan, const Space& space, const Lanes& lanes) {
-  StructWriter writer(plan, space, lanes);
+Variant generate(const Space& space, const Lanes& lanes) {
+  StructWriter writer(space, lanes);
   add_locate(writer);
 
   // Scattered elements would hold a register each, so they are loaded only when they are needed.
@@ -83,7 +83,7 @@ BoundEpilogue EpilogueGenerator::bind(const Binding& binding) {
   sizes.bind(binding.symbols);
   const Lanes lanes = analyse_lanes(space, sizes, space.last_axis(), kColumns);
   auto variant = variants.find(lanes);
-  if (variant == variants.end()) variant = variants.emplace(lanes, generate(context.plan, space, lanes)).first;
+  if (variant == variants.end()) variant = variants.emplace(lanes, generate(space, lanes)).first;
   return {variant->second.source, variant->second.arguments.bind(sizes, context.constants)};
 }
 

@@ -44,8 +44,8 @@ std::vector<size_t> operand_order(Dim dim) {
 
 }  // namespace
 
-StructWriter::StructWriter(const Plan& plan, const Space& space, const Lanes& lanes)
-    : space_(space), lanes_(lanes), arguments_(plan, lanes.wide), quick_(find_quick(space.program)) {}
+StructWriter::StructWriter(const Space& space, const Lanes& lanes)
+    : space_(space), lanes_(lanes), arguments_(lanes.wide), quick_(find_quick(space.program)) {}
 
 std::string StructWriter::size_field(Dim dim, Dim owner, size_t role) {
   std::string& name = size_fields_[{owner.node(), role}];

@@ -14,7 +14,7 @@ namespace pliant::cuda {
 /// What the functions of one generated struct share.
 class StructWriter {
  public:
-  StructWriter(const Plan& plan, const Space& space, const Lanes& lanes);
+  StructWriter(const Space& space, const Lanes& lanes);
 
   const Space& space() const { return space_; }
   const Lanes& lanes() const { return lanes_; }

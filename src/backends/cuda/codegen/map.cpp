@@ -14,7 +14,7 @@ constexpr const char* kPointParameters = "const At& at, const Constants& constan
 class BodyWriter {
  public:
   BodyWriter(const Plan& plan, const Space& space, const MapLayout& layout)
-      : space_(space), layout_(layout), lanes_(layout.lanes), writer_(plan, space, layout.lanes) {
+      : space_(space), layout_(layout), lanes_(layout.lanes), writer_(space, layout.lanes) {
     for (int i = 0; i < static_cast<int>(space.program.code.size()); ++i) {
       const Instruction& instruction = space.instruction(i);
       if (is_reduction(instruction.op)) reductions_.push_back(i);

@@ -90,7 +90,7 @@ std::string literal_text(DType type, Scalar value) {
   if (!std::isfinite(value.real)) {
     return fmt::format("{}(__longlong_as_double({:#x}))", type_text(type), std::bit_cast<uint64_t>(value.real));
   }
-  return fmt::format("{}({:.17e})", type_text(type), value.real);
+  return fmt::format("{}({:#})", type_text(type), value.real);
 }
 
 std::string operation_text(const Instruction& instruction, DType operand_type, const std::vector<std::string>& args,

@@ -81,15 +81,20 @@ PLIANT_INLINE void map_rows(const Body& body) {
     typename Body::Operands operands[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) points[i] = body.along(row, Teams::member() + i * Teams::kSize);
-    // The other items' constants would hold too many registers for too long.
-    const auto first_constants = body.load_constants(points[0]);
+    constexpr int kSpareBytes = Teams::kSize * Teams::kTeams <= 256 ? 256 : 64;
+    constexpr bool kEarly = kItems * sizeof(typename Body::Constants) <= kSpareBytes;
+    typename Body::Constants constants[kItems];
+    if constexpr (kEarly) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) constants[i] = body.load_constants(points[i]);
+    }
     wait_for_previous_kernel();
 #pragma unroll
     for (int i = 0; i < kItems; ++i) operands[i] = body.load(points[i]);
     reduce_and_store<Teams, 1>(body, row, totals, [&](auto action) {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        action(points[i], i == 0 ? first_constants : body.load_constants(points[i]), operands[i]);
+        action(points[i], kEarly ? constants[i] : body.load_constants(points[i]), operands[i]);
       }
     });
   }

@@ -87,8 +87,8 @@ PLIANT_INLINE unsigned encode_word(Half, const float* values, int count) {
 }
 #endif
 
-// A buffer. The compiler may move loads from a constant one wherever it likes.
-template <typename Format, bool kConstant = false>
+// A buffer. Even constants are read by plain loads: the compiler moves read-only ones past griddepcontrol.wait.
+template <typename Format>
 struct Array {
   char* bytes;
 
@@ -100,7 +100,6 @@ struct Array {
 
   template <typename Word, typename Index>
   PLIANT_INLINE Word read(Index position, int word = 0) const {
-    if constexpr (kConstant) return __ldg(address<Word>(position) + word);
     return address<Word>(position)[word];
   }
 };
