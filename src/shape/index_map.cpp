@@ -200,7 +200,10 @@ std::optional<Affine> as_affine(Dim position, size_t rank) {
 Refinement refine(DimPool& pool, const Dims& shape, const Dims& positions, RefineOptions options) {
   Refinement space{shape, pool.indices(shape), {}, 1};
   for (size_t axis = 0; axis < shape.size(); ++axis) space.origin.push_back(axis);
-  Dims current = positions;
+  // Indices past the end of `shape` are nobody's business here.
+  Dims known = space.old_indices;
+  known.resize(2 * kLargestRank, 0);
+  Dims current = Substitution::of_indices(std::move(known))(positions);
   while (space.shape.size() < kLargestRank) {
     std::optional<Cut> cut;
     std::unordered_set<Dim> seen;

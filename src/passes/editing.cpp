@@ -1,0 +1,150 @@
+#include "passes/editing.h"
+
+#include <algorithm>
+
+namespace pliant {
+
+Uses::Uses(const Plan& plan) : readers_(plan.buffers.size()), writers_(plan.buffers.size()) {
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    for (const BufferId id : buffers_read(plan.steps[i])) readers(id).push_back(i);
+    for (const BufferId id : buffers_written(plan.steps[i])) {
+      if (plan.buffer(id).role == BufferRole::kTemporary) writers_[static_cast<size_t>(id)].push_back(i);
+    }
+  }
+}
+
+std::optional<size_t> Uses::producer(BufferId id) const {
+  const auto at = static_cast<size_t>(id);
+  return at < writers_.size() && writers_[at].size() == 1 ? std::optional(writers_[at][0]) : std::nullopt;
+}
+
+std::optional<size_t> Uses::private_producer(BufferId id) const {
+  return producer(id) && readers(id).size() == 1 ? producer(id) : std::nullopt;
+}
+
+void Uses::move_reads(const Step& step, size_t from, size_t to) {
+  for (const BufferId id : buffers_read(step)) {
+    std::erase_if(readers(id), [&](size_t reader) { return reader == from || reader == to; });
+    readers(id).push_back(to);
+  }
+}
+
+bool is_map(const Step& step) { return std::holds_alternative<Map>(step.primitive); }
+
+std::vector<Expr> loads_of(const Step& step) {
+  std::vector<Expr> loads;
+  visit(expressions_of(step), [&](const Expr& expr) {
+    if (expr->op == Op::kLoad) loads.push_back(expr);
+  });
+  return loads;
+}
+
+bool contains(const Expr& root, const std::function<bool(const Expr&)>& test) {
+  bool found = false;
+  visit({root}, [&](const Expr& expr) { found = found || test(expr); });
+  return found;
+}
+
+std::optional<ScaledLoad> as_scaled_load(const Expr& value) {
+  if (value->op == Op::kLoad)
+    return value->args.empty() && value->dim == 1 ? std::optional(ScaledLoad{value}) : std::nullopt;
+  if (!is_float(value->type) || (value->op != Op::kMul && value->op != Op::kDiv)) return std::nullopt;
+  const size_t factor = value->op == Op::kMul && value->args[0]->op == Op::kConstant ? 0 : 1;
+  if (value->args[factor]->op != Op::kConstant) return std::nullopt;
+  std::optional<ScaledLoad> inner = as_scaled_load(value->args[1 - factor]);
+  const double constant = value->args[factor]->constant.real;
+  if (inner) inner->scale *= value->op == Op::kMul ? constant : 1 / constant;
+  return inner;
+}
+
+std::optional<std::vector<int>> plain_store_axes(const Step& step) {
+  if (step.stores.size() != 1) return std::nullopt;
+  const Expr& place = step.stores[0].place;
+  if (place->dim != 1 || !place->args.empty()) return std::nullopt;
+  std::vector<int> axes(step.shape.size(), -1);
+  for (size_t k = 0; k < place->indices.size(); ++k) {
+    const Dim index = place->indices[k];
+    if (index == 0) continue;
+    if (index.kind() != DimKind::kIndex || axes[static_cast<size_t>(index.id())] >= 0) return std::nullopt;
+    axes[static_cast<size_t>(index.id())] = static_cast<int>(k);
+  }
+  return axes;
+}
+
+bool stores_in_order(const Plan& plan, const Step& step) {
+  if (step.stores.size() != 1) return false;
+  const Expr& place = step.stores[0].place;
+  return place->dim == 1 && place->args.empty() &&
+         plan.position(place) == ravel(plan.dims->indices(step.shape), step.shape);
+}
+
+void rewrite_values(Step& step, const std::function<Expr(const Expr&)>& change) {
+  const std::vector<Expr> changed = rewrite(expressions_of(step), change);
+  auto next = changed.begin();
+  for (Store& store : step.stores) {
+    store.value = *next++;
+    if (store.place->args.empty()) continue;
+    ExprNode place = *store.place;
+    for (Expr& offset : place.args) offset = *next++;
+    store.place = rebuild(std::move(place));
+  }
+}
+
+namespace {
+
+template <typename Rewrite>
+void replace_stores(Step& step, Rewrite rewritten) {
+  std::vector<Expr> roots;
+  for (const Store& store : step.stores) roots.insert(roots.end(), {store.place, store.value});
+  roots = rewritten(roots);
+  for (size_t i = 0; i < step.stores.size(); ++i) step.stores[i] = {roots[2 * i], roots[2 * i + 1]};
+}
+
+}  // namespace
+
+void rewrite_stores(Step& step, const std::function<Expr(const Expr&)>& change) {
+  replace_stores(step, [&](const std::vector<Expr>& roots) { return rewrite(roots, change); });
+}
+
+void reindex(Step& step, Dims shape, Dims old_indices) {
+  Substitution substitution = Substitution::of_indices(std::move(old_indices));
+  replace_stores(step, [&](const std::vector<Expr>& roots) {
+    return rewrite_dims(roots, [&](Dim dim) { return substitution(dim); });
+  });
+  step.shape = std::move(shape);
+}
+
+void reorder_axes(DimPool& pool, Step& step, const std::vector<size_t>& order) {
+  if (std::is_sorted(order.begin(), order.end())) return;
+  Dims shape;
+  Dims old_indices(order.size());
+  for (size_t k = 0; k < order.size(); ++k) {
+    shape.push_back(step.shape[order[k]]);
+    old_indices[order[k]] = pool.index(k, shape.back());
+  }
+  reindex(step, std::move(shape), std::move(old_indices));
+}
+
+Expr substitute_indices(const Expr& expr, Dims indices) {
+  Substitution substitution = Substitution::of_indices(std::move(indices));
+  return rewrite_dims({expr}, [&](Dim dim) { return substitution(dim); })[0];
+}
+
+std::optional<View> view_at(BufferId buffer, Dim position, const Dims& shape) {
+  const std::optional<Affine> affine = as_affine(position, shape.size());
+  if (!affine) return std::nullopt;
+  View view{buffer, affine->base, shape, affine->strides};
+  // An axis of size 1 has no stride of its own. It gets one that makes the last two axes look like a plain matrix.
+  const size_t rank = shape.size();
+  if (rank >= 1 && shape[rank - 1] == 1) view.strides[rank - 1] = 1;
+  if (rank >= 2 && shape[rank - 2] == 1) view.strides[rank - 2] = view.strides[rank - 1] == 1 ? shape[rank - 1] : 1;
+  return view;
+}
+
+void add_nodes(Step& step, const std::vector<std::string>& nodes) {
+  for (const std::string& node : nodes) {
+    if (std::find(step.nodes.begin(), step.nodes.end(), node) == step.nodes.end()) step.nodes.push_back(node);
+  }
+}
+
+}  // namespace pliant

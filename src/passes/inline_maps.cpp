@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <numeric>
+
+#include "passes/editing.h"
+#include "passes/fold_constants.h"
+#include "passes/inlining.h"
+#include "passes/passes.h"
+
+namespace pliant {
+namespace {
+
+/// Keeps kernels quick to compile, and this pass linear.
+constexpr size_t kMostOperations = 256;
+constexpr BufferId kNoProduct = -1;
+
+size_t operation_count(const Step& step) {
+  size_t count = 0;
+  visit(expressions_of(step), [&](const Expr&) { ++count; });
+  return count;
+}
+
+uint64_t axes_used(const Expr& load) {
+  uint64_t mask = 0;
+  for (const Dim index : load->indices) mask |= index.index_mask();
+  return mask;
+}
+
+/// The axes of `step` along which `load` reads the same element again and again.
+std::vector<size_t> repeated_axes(const Step& step, const Expr& load) {
+  std::vector<size_t> axes;
+  for (size_t axis = 0; axis < step.shape.size(); ++axis) {
+    if (step.shape[axis] != 1 && ((axes_used(load) >> axis) & 1U) == 0) axes.push_back(axis);
+  }
+  return axes;
+}
+
+class Inliner {
+ public:
+  explicit Inliner(Plan& plan) : plan_(plan), uses_(plan), constant_(constant_buffers(plan)) {
+    product_.assign(plan.buffers.size(), kNoProduct);
+    for (const Step& step : plan.steps) product_[target(step)] = product_behind(step);
+  }
+
+  /// From the outputs backwards, so that the branches of x * f(x) meet in one step before x is looked at.
+  bool sweep() {
+    bool changed = false;
+    for (size_t reader = plan_.steps.size(); reader-- > 0;) {
+      while (!plan_.steps[reader].stores.empty() && is_map(plan_.steps[reader]) && inline_one(reader)) changed = true;
+    }
+    return changed;
+  }
+
+ private:
+  static size_t target(const Step& step) { return static_cast<size_t>(step.stores[0].place->buffer); }
+
+  /// The primitive whose epilogue this step could be all by itself.
+  BufferId product_behind(const Step& step) const {
+    if (!is_map(step)) return step.stores[0].place->buffer;
+    BufferId behind = kNoProduct;
+    for (const Expr& load : loads_of(step)) {
+      if (constant_[static_cast<size_t>(load->buffer)]) continue;
+      const BufferId source = product_[static_cast<size_t>(load->buffer)];
+      if (source == kNoProduct || (behind != kNoProduct && behind != source) || load->dim != 1) return kNoProduct;
+      behind = source;
+    }
+    const bool fits =
+        behind != kNoProduct && !has_reduction(step) && product(step.shape) == product(plan_.buffer(behind).shape);
+    return fits ? behind : kNoProduct;
+  }
+
+  bool inline_one(size_t reader) {
+    Step& step = plan_.steps[reader];
+    const std::vector<Expr> loads = loads_of(step);
+    std::vector<std::pair<size_t, Expr>> candidates;
+    for (const Expr& load : loads) {
+      const std::optional<size_t> producer = uses_.private_producer(load->buffer);
+      const auto same_buffer = [&](const Expr& other) { return other->buffer == load->buffer; };
+      if (producer && load->args.empty() && std::count_if(loads.begin(), loads.end(), same_buffer) == 1) {
+        candidates.emplace_back(*producer, load);
+      }
+    }
+    std::sort(candidates.begin(), candidates.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
+    for (const auto& [producer, load] : candidates) {
+      Step& source = plan_.steps[producer];
+      if (!is_worthwhile(source, step) || !merge(source, load, step)) continue;
+      uses_.move_reads(source, producer, reader);
+      source.stores.clear();
+      return true;
+    }
+    return false;
+  }
+
+  bool is_worthwhile(const Step& source, const Step& reader) const {
+    if (!is_map(source) || !plain_store_axes(source)) return false;
+    // These two have better homes: one is folded, the other becomes an epilogue.
+    if (constant_[target(source)] && !constant_[target(reader)]) return false;
+    if (product_[target(source)] != kNoProduct && product_[target(source)] != product_[target(reader)]) return false;
+    return operation_count(source) + operation_count(reader) <= kMostOperations;
+  }
+
+  bool merge(const Step& source, const Expr& load, Step& reader) const {
+    Step merged = reader;
+    const bool reduces = has_reduction(source);
+    const std::vector<size_t> repeated = repeated_axes(reader, load);
+    if (reduces) {
+      if (!align_rows(source, load, merged)) return false;
+    } else if (!repeated.empty() && !(has_reduction(reader) && repeated == std::vector{reader.shape.size() - 1})) {
+      return false;
+    }
+    const Dim row = reduces ? plan_.dims->index(merged.shape.size() - 1, merged.shape.back()) : 0;
+    bool done = false;
+    rewrite_values(merged, [&](const Expr& expr) {
+      if (expr->op != Op::kLoad || expr->buffer != load->buffer) return expr;
+      const std::optional<Expr> value = inlined(source, expr, row);
+      done = value.has_value();
+      return value.value_or(expr);
+    });
+    if (!done) return false;
+    if (reduces && !has_reduction(reader)) merged.nodes = source.nodes;
+    add_nodes(merged, source.nodes);
+    add_nodes(merged, reader.nodes);
+    reader = std::move(merged);
+    return true;
+  }
+
+  /// Makes the reader's last axis the one that `source` reduces along, if each row is then computed just once.
+  bool align_rows(const Step& source, const Expr& load, Step& reader) const {
+    const Dim length = source.shape.back();
+    if (length == 1) return false;
+    const std::vector<size_t> repeated = repeated_axes(reader, load);
+    const int stored_axis = plain_store_axes(source).value().back();
+    size_t row_axis = 0;
+    if (stored_axis >= 0) {
+      const Dim index = load->indices[static_cast<size_t>(stored_axis)];
+      if (index.kind() != DimKind::kIndex || !repeated.empty()) return false;
+      row_axis = static_cast<size_t>(index.id());
+      const auto uses_row = [&](Dim other) { return other.uses_axis(row_axis); };
+      if (std::count_if(load->indices.begin(), load->indices.end(), uses_row) > 1) return false;
+    } else if (repeated.size() == 1) {
+      row_axis = repeated[0];
+    } else {  // the reader only finishes each row's result
+      if (!repeated.empty() || has_reduction(reader) ||
+          product(reader.shape) != product(plan_.buffer(load->buffer).shape))
+        return false;
+      row_axis = reader.shape.size();
+      reader.shape.push_back(length);
+    }
+    if (reader.shape[row_axis] != length || load->dim.uses_axis(row_axis)) return false;
+    if (has_reduction(reader)) return row_axis + 1 == reader.shape.size();
+    std::vector<size_t> order(reader.shape.size());
+    std::iota(order.begin(), order.end(), size_t{0});
+    std::rotate(order.begin() + static_cast<ptrdiff_t>(row_axis), order.begin() + static_cast<ptrdiff_t>(row_axis) + 1,
+                order.end());
+    reorder_axes(*plan_.dims, reader, order);
+    return true;
+  }
+
+  Plan& plan_;
+  Uses uses_;
+  std::vector<bool> constant_;
+  std::vector<BufferId> product_;
+};
+
+}  // namespace
+
+void inline_maps(Plan& plan) {
+  Inliner inliner(plan);
+  while (inliner.sweep()) {
+  }
+}
+
+}  // namespace pliant

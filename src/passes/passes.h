@@ -1,0 +1,39 @@
+#pragma once
+
+#include "plan/plan.h"
+
+// Each pass is one file. `optimise` lists them in order.
+namespace pliant {
+
+/// What the passes need to know about where a plan will run.
+struct PassOptions {
+  bool half_precision = false;
+};
+
+/// Turns a traced plan into one fit to run. PLIANT_PASSES=verify checks it after each pass, and =print also prints it.
+void optimise(Plan& plan, const PassOptions& options);
+
+/// Drops steps that no output needs.
+void remove_dead_steps(Plan& plan);
+/// Reshapes, transposes, slices, pads and position arithmetic become addressing in the steps that read them.
+void inline_views(Plan& plan);
+/// A Map with one reader moves into it. That also gathers the parts of a norm or a softmax into one step.
+void inline_maps(Plan& plan);
+/// Finds GELU in exporters' spellings.
+void recognise_activations(Plan& plan);
+/// Gives each Map's result the order of axes that its input has, so channels stay last between convolutions.
+void choose_layouts(Plan& plan);
+/// A primitive reads through strides where its operand is only a view.
+void absorb_views(Plan& plan);
+/// Evaluates the steps that depend on weights alone.
+void fold_constants(Plan& plan);
+/// A Map that reads each element of a product once becomes that product's stores.
+void fuse_epilogues(Plan& plan);
+/// MatMul, softmax, MatMul becomes Attention.
+void recognise_attention(Plan& plan);
+/// Chooses each buffer's storage type.
+void assign_precision(Plan& plan, bool half_precision);
+/// Drops unused buffers and numbers the rest afresh.
+void compact_buffers(Plan& plan);
+
+}  // namespace pliant

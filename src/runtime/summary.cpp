@@ -1,0 +1,33 @@
+#include "runtime/summary.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace pliant {
+
+std::string summarise(const Plan& plan, const Step& step, const Binding& binding) {
+  const std::string shape = to_string(binding.values(step.shape));
+  std::string text = (has_reduction(step) ? "Rows " : "Map ") + shape;
+  if (const auto* matmul = std::get_if<MatMul>(&step.primitive)) {
+    text = fmt::format("MatMul {} by {}", shape, binding.value(matmul->a.shape.back()));
+  } else if (const auto* conv = std::get_if<Conv>(&step.primitive)) {
+    const Shape kernel = binding.values(conv->weights.shape);
+    text = fmt::format("Conv {} by {}", shape, to_string(Shape(kernel.begin() + 1, kernel.end())));
+    if (conv->strides.back() > 1) text += fmt::format(" stride {}", conv->strides.back());
+  } else if (const auto* attention = std::get_if<Attention>(&step.primitive)) {
+    text = fmt::format("Attention {} by {} keys{}{}", shape, binding.value(attention->k.shape[step.shape.size() - 2]),
+                       attention->bias ? " +bias" : "", attention->positions ? " +positions" : "");
+  }
+
+  std::set<std::string_view> functions;
+  int tensors = 0;
+  visit(expressions_of(step), [&](const Expr& expr) {
+    if (expr->op >= Op::kExp && expr->op <= Op::kGeluTanh) functions.insert(name_of(expr->op));
+    if (expr->op == Op::kLoad && plan.buffer(expr->buffer).role != BufferRole::kConstant) ++tensors;
+  });
+  for (const std::string_view function : functions) text += fmt::format(" +{}", function);
+  return tensors == 0 ? text : text + fmt::format(", {} load{}", tensors, tensors == 1 ? "" : "s");
+}
+
+}  // namespace pliant
