@@ -4,6 +4,7 @@
 
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/products/conv.h"
+#include "backends/cpu/threads.h"
 #include "base/fail.h"
 #include "base/memory.h"
 #include "plan/interpret.h"
@@ -32,6 +33,18 @@ bool has_empty_axis(const Step& step, Sizes& sizes) {
          std::ranges::any_of(views_of(step.primitive), [&](const View* view) { return is_empty(view->shape); });
 }
 
+/// Empty where the interpreter must run the step.
+KernelMaker prepare_step(const StepContext& context) {
+  visit(expressions_of(context.step), [&](const Expr& expr) {
+    if (expr->op == Op::kLoad) context.weights.keep(expr->buffer);
+  });
+  if (needs_doubles(context.plan, context.step)) {
+    for (const BufferId id : buffers_read(context.step)) context.weights.keep(id);
+    return nullptr;
+  }
+  return std::visit([&](const auto& primitive) { return prepare(context, primitive); }, context.step.primitive);
+}
+
 struct CpuBoundPlan final : BoundPlan {
   CpuBoundPlan(Binding binding, const Plan& its_plan) : BoundPlan(std::move(binding)), plan(its_plan) {}
   int kernel_count() const override { return static_cast<int>(kernels.size()); }
@@ -47,22 +60,12 @@ class CpuExecutable final : public Executable {
  public:
   CpuExecutable(Plan plan, const Machine& machine) : plan_(std::move(plan)) {
     widen_operands(plan_);
-    Weights weights(plan_, machine);
-    for (const Step& step : plan_.steps) {
-      visit(expressions_of(step), [&](const Expr& expr) {
-        if (expr->op == Op::kLoad) weights.keep(expr->buffer);
-      });
-      if (needs_doubles(plan_, step)) {
-        for (const BufferId id : buffers_read(step)) weights.keep(id);
-        makers_.emplace_back();
-      } else {
-        const StepContext context{plan_, step, machine, weights};
-        makers_.push_back(
-            std::visit([&](const auto& primitive) { return prepare(context, primitive); }, step.primitive));
-      }
-    }
-    weights.drop_originals();
-    weight_bytes_ = weights.bytes();
+    Team::gather(machine.threads, [&](Team& team) {
+      Weights weights(plan_, machine, team);
+      for (const Step& step : plan_.steps) makers_.push_back(prepare_step({plan_, step, machine, weights}));
+      weights.drop_originals();
+      weight_bytes_ = weights.bytes();
+    });
   }
 
   const Plan& plan() const override { return plan_; }
@@ -84,7 +87,7 @@ class CpuExecutable final : public Executable {
 
  private:
   Plan plan_;
-  /// One for each step; empty where the interpreter runs it.
+  /// One for each step.
   std::vector<KernelMaker> makers_;
   size_t weight_bytes_ = 0;
 };
@@ -94,20 +97,36 @@ class CpuExecutor final : public Executor {
   explicit CpuExecutor(int threads) : threads_(threads) {}
 
   void run(const std::shared_ptr<const BoundPlan>& bound, const Arguments& arguments) override {
-    const auto& work = static_cast<const CpuBoundPlan&>(*bound);
-    const Frame frame = make_frame(work, arguments);
-    for (const auto& kernel : work.kernels) run_kernel(*kernel, frame);
+    for_each_kernel(*bound, arguments, [&](const Kernel& kernel, const Frame& frame) { run_kernel(kernel, frame); });
   }
 
   std::vector<double> profile(const std::shared_ptr<const BoundPlan>& bound, const Arguments& arguments) override {
-    const auto& work = static_cast<const CpuBoundPlan&>(*bound);
-    const Frame frame = make_frame(work, arguments);
     std::vector<double> milliseconds;
-    for (const auto& kernel : work.kernels) milliseconds.push_back(time([&] { run_kernel(*kernel, frame); }));
+    for_each_kernel(*bound, arguments, [&](const Kernel& kernel, const Frame& frame) {
+      milliseconds.push_back(time([&] { run_kernel(kernel, frame); }));
+    });
     return milliseconds;
   }
 
  private:
+  /// One team serves each stretch of kernels that start no threads of their own.
+  void for_each_kernel(const BoundPlan& bound, const Arguments& arguments,
+                       const std::function<void(const Kernel&, const Frame&)>& action) {
+    const auto& work = static_cast<const CpuBoundPlan&>(bound);
+    const Frame frame = make_frame(work, arguments);
+    for (auto next = work.kernels.begin(); next != work.kernels.end();) {
+      if ((*next)->starts_threads()) {
+        action(**next++, frame);
+        continue;
+      }
+      Team::gather(threads_, [&](Team& team) {
+        Frame with_team = frame;
+        with_team.team = &team;
+        while (next != work.kernels.end() && !(*next)->starts_threads()) action(**next++, with_team);
+      });
+    }
+  }
+
   void run_kernel(const Kernel& kernel, const Frame& frame) {
     kernel.run(frame);
     if (failure_.happened.exchange(false))

@@ -27,6 +27,8 @@ struct IndexFailure {
   }
 };
 
+class Team;
+
 /// The memory and the threads of one run.
 struct Frame {
   std::span<void* const> buffers;
@@ -36,6 +38,8 @@ struct Frame {
   std::byte* local = nullptr;
   size_t local_pitch = 0;
   int threads = 1;
+  /// Null for a kernel that starts threads itself.
+  Team* team = nullptr;
   IndexFailure* failure = nullptr;
 
   float* floats(BufferId id) const { return static_cast<float*>(buffers[static_cast<size_t>(id)]); }
@@ -66,6 +70,8 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
   virtual void run(const Frame& frame) const = 0;
+  /// Whether it opens OpenMP regions of its own, and so must run outside a Team.
+  virtual bool starts_threads() const { return false; }
 
   size_t shared_bytes() const { return shared_.bytes(); }
   size_t local_bytes() const { return local_.bytes(); }

@@ -1,13 +1,14 @@
 #include "backends/cpu/threads.h"
 
+#include <hwy/cache_control.h>
 #include <omp.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
+#include <exception>
 #include <fstream>
 #include <limits>
 #include <string>
+#include <thread>
 
 namespace pliant::cpu {
 namespace {
@@ -48,10 +49,19 @@ int64_t container_quota() {
   return cores;
 }
 
-struct alignas(kCacheLine) Share {
-  std::atomic<int64_t> next;
-  int64_t end;
-};
+/// Spins for some microseconds, and then offers the core to others between looks.
+template <typename Condition>
+void wait_until(const Condition& holds) {
+  constexpr int kSpins = 400;
+  for (int spins = 0; !holds();) {
+    if (spins < kSpins) {
+      ++spins;
+      hwy::Pause();
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
 
 }  // namespace
 
@@ -60,29 +70,63 @@ int usable_cores() {
   return static_cast<int>(std::clamp<int64_t>(container_quota(), 1, omp_get_num_procs()));
 }
 
-void run_tasks(int threads, int64_t count, TaskFunction function, const void* state) {
+void Team::gather(int threads, const std::function<void(Team&)>& lead) {
+  Team team(threads);
+  if (threads == 1) return lead(team);
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+  if (const int thread = omp_get_thread_num(); thread > 0) {
+    team.stand_by(thread);
+  } else {
+    try {
+      lead(team);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    team.issued_.store(-1, std::memory_order_release);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Team::run(int64_t count, TaskFunction function, const void* state) {
+  const int64_t threads = std::ssize(shares_);
   if (threads == 1 || count <= 1) {
     for (int64_t task = 0; task < count; ++task) function(state, task, 0);
     return;
   }
-  constexpr int kMostShares = 64;
-  const int share_count = std::min(threads, kMostShares);
-  std::array<Share, kMostShares> shares;
-  for (int k = 0; k < share_count; ++k) {
-    shares[k].next.store(count * k / share_count, std::memory_order_relaxed);
-    shares[k].end = count * (k + 1) / share_count;
+  function_ = function;
+  state_ = state;
+  first_ticket_ = issued_.load(std::memory_order_relaxed);
+  for (int64_t k = 0; k < threads; ++k) {
+    // In this order: a new start is at or past the old end, so the share is empty until its new end is seen.
+    shares_[k].next_ticket.store(first_ticket_ + count * k / threads, std::memory_order_relaxed);
+    shares_[k].end_ticket.store(first_ticket_ + count * (k + 1) / threads, std::memory_order_release);
   }
-  // The team keeps its size even for a few tasks: libgomp ends the threads that a smaller team leaves out.
-#pragma omp parallel num_threads(threads)
-  {
-    const int thread = omp_get_thread_num();
-    for (int k = 0; k < share_count; ++k) {
-      Share& share = shares[(thread + k) % share_count];
-      while (share.next.load(std::memory_order_relaxed) < share.end) {
-        const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
-        if (task < share.end) function(state, task, thread);
-      }
+  const int64_t end = first_ticket_ + count;
+  issued_.store(end, std::memory_order_release);
+  take_tasks(0);
+  wait_until([&] { return finished_.load(std::memory_order_acquire) == end; });
+}
+
+void Team::take_tasks(int thread) {
+  int64_t done = 0;
+  for (size_t k = 0; k < shares_.size(); ++k) {
+    Share& share = shares_[(static_cast<size_t>(thread) + k) % shares_.size()];
+    const int64_t end = share.end_ticket.load(std::memory_order_acquire);
+    for (int64_t ticket = share.next_ticket.load(std::memory_order_relaxed); ticket < end;) {
+      if (!share.next_ticket.compare_exchange_weak(ticket, ticket + 1, std::memory_order_relaxed)) continue;
+      function_(state_, ticket++ - first_ticket_, thread);
+      ++done;
     }
+  }
+  if (done > 0) finished_.fetch_add(done, std::memory_order_release);
+}
+
+void Team::stand_by(int thread) {
+  for (int64_t seen = 0; seen >= 0;) {
+    wait_until([&] { return issued_.load(std::memory_order_relaxed) != seen; });
+    seen = issued_.load(std::memory_order_acquire);
+    take_tasks(thread);
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "backends/cpu/kernel.h"
 
@@ -10,23 +13,50 @@ namespace pliant::cpu {
 /// The cores that the process may use: its CPU affinity, cut to its container's quota.
 int usable_cores();
 
-using TaskFunction = void (*)(const void* state, int64_t task, int thread) noexcept;
-void run_tasks(int threads, int64_t count, TaskFunction function, const void* state);
+/// OpenMP's threads, held for a stretch of work. A loop ends when its tasks are done, not when every thread has come to
+/// a barrier. So a core that another program has taken delays only the task that it was running.
+class Team {
+ public:
+  /// Runs `lead` on this thread while the others stand by for its loops. Exceptions are thrown once they have left.
+  static void gather(int threads, const std::function<void(Team&)>& lead);
 
-/// Calls work(task, thread) for each task below `count`. A thread starts on its own share, in order, and then helps
-/// the others. `work` must not throw.
-template <typename Work>
-void parallel_for(int threads, int64_t count, const Work& work) {
-  const TaskFunction call = [](const void* state, int64_t task, int thread) noexcept {
-    (*static_cast<const Work*>(state))(task, thread);
+  /// Calls work(task, thread) for each task below `count`. A thread starts on its own share, in order, and then helps
+  /// the others. `work` must not throw.
+  template <typename Work>
+  void for_each(int64_t count, const Work& work) {
+    const TaskFunction call = [](const void* state, int64_t task, int thread) noexcept {
+      (*static_cast<const Work*>(state))(task, thread);
+    };
+    run(count, call, &work);
+  }
+
+ private:
+  using TaskFunction = void (*)(const void* state, int64_t task, int thread) noexcept;
+
+  /// Tickets number the tasks of all loops in turn, so that a thread that is late cannot take one of a loop gone by.
+  struct alignas(kCacheLine) Share {
+    std::atomic<int64_t> next_ticket = 0;
+    std::atomic<int64_t> end_ticket = 0;
   };
-  run_tasks(threads, count, call, &work);
-}
 
-/// The same, but calls work(task, the thread's scratch memory).
+  explicit Team(int threads) : shares_(static_cast<size_t>(threads)) {}
+  void run(int64_t count, TaskFunction function, const void* state);
+  void take_tasks(int thread);
+  void stand_by(int thread);
+
+  std::vector<Share> shares_;
+  TaskFunction function_ = nullptr;
+  const void* state_ = nullptr;
+  int64_t first_ticket_ = 0;
+  /// Negative once the team is dismissed.
+  std::atomic<int64_t> issued_ = 0;
+  alignas(kCacheLine) std::atomic<int64_t> finished_ = 0;
+};
+
+/// Calls work(task, the thread's scratch memory) for each task below `count`.
 template <typename Work>
 void parallel_for(const Frame& frame, int64_t count, const Work& work) {
-  parallel_for(frame.threads, count, [&](int64_t task, int thread) {
+  frame.team->for_each(count, [&](int64_t task, int thread) {
     work(task, frame.local + static_cast<size_t>(thread) * frame.local_pitch);
   });
 }

@@ -76,7 +76,7 @@ std::shared_ptr<const PackedMatrix> Weights::pack(const View& view, int64_t grou
                       .panel_width = machine_.vectors.panel_width};
   packed.memory = allocate_host(packed.bytes());
   const int64_t panels = divide_up(packed.columns, packed.panel_width);
-  parallel_for(machine_.threads, groups * panels, [&](int64_t task, int /*thread*/) {
+  team_.for_each(groups * panels, [&](int64_t task, int /*thread*/) {
     pack_panel(source, packed, task / panels, task % panels * packed.panel_width);
   });
   files_.release(buffer.data.data(), buffer.data.bytes());

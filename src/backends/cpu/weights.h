@@ -35,7 +35,8 @@ bool can_pack(const Plan& plan, const View& view);
 /// Owns the forms in which kernels read a plan's constants.
 class Weights {
  public:
-  Weights(Plan& plan, const Machine& machine) : plan_(plan), machine_(machine), kept_(plan.buffers.size()) {}
+  Weights(Plan& plan, const Machine& machine, Team& team)
+      : plan_(plan), machine_(machine), team_(team), kept_(plan.buffers.size()) {}
 
   /// Packs a view of shape [groups * columns, depth...]. Equal views share their result.
   std::shared_ptr<const PackedMatrix> pack(const View& view, int64_t groups);
@@ -49,6 +50,7 @@ class Weights {
  private:
   Plan& plan_;
   const Machine& machine_;
+  Team& team_;
   std::vector<bool> kept_;
   std::vector<std::pair<View, std::shared_ptr<const PackedMatrix>>> packed_;
   MappedFiles files_;

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/map/block.h"
 #include "backends/cpu/map/layout.h"
+#include "backends/cpu/tile.h"
 
 // A Program compiled for tiles of rows and columns. Each value is computed only along the directions in which it
 // varies, so index arithmetic costs once a row or once a column, and a load of adjacent elements copies nothing.
@@ -95,21 +96,6 @@ struct TileCode {
 TileCode compile_tiles(const Layout& layout, int64_t rows, int64_t columns);
 /// Gives every value its place in the scratch.
 void assign_slots(TileCode& code);
-
-/// Part of an iteration space.
-struct Tile {
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t first_row = 0;
-  int64_t first_column = 0;
-  /// If not null, the number of each row, in place of first_row.
-  const int64_t* row_numbers = nullptr;
-  /// What the step's primitive computed for the tile, and the elements from one of its rows to the next.
-  float* results = nullptr;
-  int64_t results_stride = 0;
-
-  int64_t row_number(int64_t row) const { return row_numbers != nullptr ? row_numbers[row] : first_row + row; }
-};
 
 /// Runs a tile no larger than the code was compiled for.
 void run_tile(const TileCode& code, const Tile& tile, const Frame& frame, std::byte* scratch);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernel.h"
 #include "backends/cpu/map/tile_code.h"
+#include "backends/cpu/products/common_epilogue.h"
 
 namespace pliant::cpu {
 
@@ -13,10 +14,16 @@ class Epilogue {
 
   /// The tile may have any number of rows.
   void run(const Tile& tile, const Frame& frame, std::byte* scratch) const;
+  /// Its quick form, if it has one.
+  std::optional<Finish> as_finish(const Frame& frame) const {
+    return common_ ? std::optional(common_->in(frame)) : std::nullopt;
+  }
+  bool is_common() const { return common_.has_value(); }
 
  private:
+  std::optional<CommonEpilogue> common_;
   TileCode code_;
-  size_t scratch_;
+  size_t scratch_ = 0;
 };
 
 }  // namespace pliant::cpu

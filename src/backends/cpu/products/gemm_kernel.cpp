@@ -82,7 +82,13 @@ void GemmKernel::run_block(const Frame& frame, int64_t task, std::byte* scratch)
   const int64_t height = rows_.size(row_part);
   const int64_t first_column = columns_.begin(column_part);
   const int64_t end_column = columns_.begin(column_part + 1);
-  auto* results = place_in<float>(scratch, results_);
+  const Tile block{.rows = height,
+                   .columns = end_column - first_column,
+                   .first_row = first_row + (shape_.side_by_side ? 0 : product * shape_.rows),
+                   .first_column = first_column + (shape_.side_by_side ? product * shape_.columns : 0),
+                   .results = place_in<float>(scratch, results_),
+                   .results_stride = results_stride_};
+  const std::optional<Finish> finish = epilogue_->as_finish(frame);
 
   for (int64_t part = 0; part < depths_.parts; ++part) {
     const int64_t first_depth = depths_.begin(part);
@@ -96,9 +102,13 @@ void GemmKernel::run_block(const Frame& frame, int64_t task, std::byte* scratch)
                         .width = round_up(panel.count, lanes_),
                         .a = a.data,
                         .a_stride = a.stride,
-                        .c = results + (column - first_column),
+                        .c = block.results + (column - first_column),
                         .c_stride = results_stride_,
-                        .accumulate = part > 0};
+                        .accumulate = part > 0,
+                        .finish = finish && part + 1 == depths_.parts ? &*finish : nullptr,
+                        .first_row = block.first_row,
+                        .first_column = block.first_column + (column - first_column),
+                        .columns = panel.count};
       if (packed_) {
         work.b = packed_->at(shape_.side_by_side ? product : 0, column, first_depth);
         work.upcoming = panel_after(panel, part, column_part);
@@ -111,13 +121,7 @@ void GemmKernel::run_block(const Frame& frame, int64_t task, std::byte* scratch)
       multiply(work);
     }
   }
-  epilogue_->run({.rows = height,
-                  .columns = end_column - first_column,
-                  .first_row = first_row + (shape_.side_by_side ? 0 : product * shape_.rows),
-                  .first_column = first_column + (shape_.side_by_side ? product * shape_.columns : 0),
-                  .results = results,
-                  .results_stride = results_stride_},
-                 frame, scratch);
+  if (!finish) epilogue_->run(block, frame, scratch);
 }
 
 }  // namespace pliant::cpu

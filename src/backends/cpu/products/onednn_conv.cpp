@@ -133,8 +133,19 @@ class OneDnnConv final : public Kernel {
     weights_room_ = reserve(choice_.weights_desc());
   }
 
+  bool starts_threads() const override { return true; }
+
   void run(const Frame& frame) const override {
     with_onednn(frame.threads, [&] { convolve(frame); });
+    Team::gather(frame.threads, [&](Team& team) {
+      Frame with_team = frame;
+      with_team.team = &team;
+      run_epilogue(with_team);
+    });
+  }
+
+ private:
+  void run_epilogue(const Frame& frame) const {
     parallel_for(frame, rows_.parts, [&](int64_t part, std::byte* scratch) {
       epilogue_.run({.rows = rows_.size(part),
                      .columns = columns_,
@@ -145,7 +156,6 @@ class OneDnnConv final : public Kernel {
     });
   }
 
- private:
   size_t reserve(const Descriptor& descriptor) {
     return shared_.add<std::byte>(static_cast<int64_t>(descriptor.get_size()));
   }

@@ -10,26 +10,50 @@ HWY_BEFORE_NAMESPACE();
 namespace pliant::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr int64_t kLineFloats = 16;
+
+/// Sums kRows rows into `to`.
 template <int kRows, int kVectors>
-HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, const char* upcoming, int64_t step) {
+HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, const char* upcoming, int64_t step,
+                                float* to, int64_t to_stride) {
   const int64_t a_stride = product.a_stride;
-  const int64_t c_stride = product.c_stride;
   const float* a = product.a + first_row * a_stride;
   const float* b = product.b;
-  float* c = product.c + first_row * c_stride;
   Sums<kRows, kVectors> sums;
   sums.for_each([&](Vector& sum, int /*row*/, int64_t /*column*/) HWY_ATTR { sum = zeros(); });
   const float* end = a + product.depth;
   do {
-    prefetch(upcoming);
-    upcoming += step;
-    sums.add_outer_product(a, a_stride, b);
-    b += kVectors * kLanes;
-  } while (++a != end);
+    // Short rows end before the hardware has learnt to fetch them, so ask for the next tile's.
+    const float* below = a + kRows * a_stride;
+    PLIANT_UNROLL for (int r = 0; r < kRows; ++r) prefetch(below + r * a_stride);
+    const float* end_of_line = HWY_MIN(end, a + kLineFloats);
+    do {
+      prefetch(upcoming);
+      upcoming += step;
+      sums.add_outer_product(a, a_stride, b);
+      b += kVectors * kLanes;
+    } while (++a != end_of_line);
+  } while (a != end);
   if (product.accumulate) {
-    sums.for_each([&](Vector& sum, int row, int64_t column) HWY_ATTR { sum += load(c + row * c_stride + column); });
+    const float* c = product.c + first_row * product.c_stride;
+    sums.for_each([&](Vector& sum, int row, int64_t column)
+                      HWY_ATTR { sum += load(c + row * product.c_stride + column); });
   }
-  sums.for_each([&](Vector& sum, int row, int64_t column) HWY_ATTR { store(sum, c + row * c_stride + column); });
+  sums.for_each([&](Vector& sum, int row, int64_t column) HWY_ATTR { store(sum, to + row * to_stride + column); });
+}
+
+HWY_INLINE void prefetch_rows(const Plane& plane, int64_t row, int64_t column, int64_t width) {
+  if (plane.stride == 0) return;
+  PLIANT_UNROLL for (int r = 0; r < kTileRows; ++r) {
+    for (int64_t k = 0; k < width; k += kLineFloats) prefetch(plane.at(row + r, column + k));
+  }
+}
+
+HWY_NOINLINE void prefetch_finish(const PanelProduct& product, int64_t row) {
+  const Finish& finish = *product.finish;
+  for (const Plane* plane : {&finish.out, &finish.after, &finish.before[0], &finish.before[1]}) {
+    prefetch_rows(*plane, product.first_row + row, product.first_column, product.columns);
+  }
 }
 
 }  // namespace
@@ -39,9 +63,22 @@ void multiply(const PanelProduct& product) {
   const int64_t steps = (product.rows + kTileRows - 1) / kTileRows * product.depth;
   const int64_t step = HWY_MIN(kLineBytes, (product.upcoming.bytes + steps - 1) / steps);
   const auto* upcoming = static_cast<const char*>(step > 0 ? product.upcoming.data : product.b);
+  HWY_ALIGN float sums[kTileRows * kPanelWidth];
   with_constant<kTileVectors>(product.width / kLanes, [&](auto vectors) HWY_ATTR {
     for_each_row_tile(product.rows, [&](int64_t first, auto rows) HWY_ATTR {
-      multiply_tile<rows(), vectors()>(product, first, upcoming, step);
+      if (product.finish == nullptr) {
+        multiply_tile<rows(), vectors()>(product, first, upcoming, step, product.c + first * product.c_stride,
+                                         product.c_stride);
+      } else {
+        prefetch_finish(product, first);
+        multiply_tile<rows(), vectors()>(product, first, upcoming, step, sums, kPanelWidth);
+        finish_tile(*product.finish, {.rows = rows(),
+                                      .columns = product.columns,
+                                      .first_row = product.first_row + first,
+                                      .first_column = product.first_column,
+                                      .results = sums,
+                                      .results_stride = kPanelWidth});
+      }
       upcoming += step * product.depth;
     });
   });

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "backends/cpu/simd/finish.h"
+
 namespace pliant::cpu {
 
 /// A product works on this many rows at once.
@@ -36,6 +38,12 @@ struct PanelProduct {
   int64_t c_stride = 0;
   bool accumulate = false;
   Upcoming upcoming;
+  /// If not null, each few rows go through this as soon as they are summed, and `c` is left undefined. They are
+  /// `columns` wide, and start at this row and column of the step.
+  const Finish* finish = nullptr;
+  int64_t first_row = 0;
+  int64_t first_column = 0;
+  int64_t columns = 0;
 };
 void multiply(const PanelProduct& product);
 
