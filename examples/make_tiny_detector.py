@@ -1,4 +1,4 @@
-"""Write tiny_detector.onnx: five strided convolutions and one step of a feature pyramid, with seeded weights.
+"""Write tiny_detector.onnx: five strided convolutions and two steps of a feature pyramid, with seeded weights.
 
 It detects nothing. It is here because it accepts the same sizes as YOLOv3, and for the same reason.
 """
@@ -30,8 +30,11 @@ def make_model() -> onnx.ModelProto:
     for stage in range(1, 6):
         x = conv(f"/backbone/stage{stage}", levels[-1], 3 if stage == 1 else WIDTH, stride=2)
         levels.append(node("LeakyRelu", f"/backbone/stage{stage}/LeakyRelu", [x], alpha=0.1))
-    upsampled = node("Resize", "/neck/Resize", [levels[5], "", "scales"], mode="nearest")
-    conv("/head", node("Concat", "/neck/Concat", [upsampled, levels[4]], axis=1), 2 * WIDTH, stride=1)
+    x = levels[5]
+    for suffix, skip in (("", levels[4]), ("_1", levels[3])):
+        upsampled = node("Resize", f"/neck/Resize{suffix}", [x, "", "scales"], mode="nearest")
+        joined = node("Concat", f"/neck/Concat{suffix}", [upsampled, skip], axis=1)
+        x = conv("/head" if suffix else "/neck", joined, 2 * WIDTH, stride=1)
     nodes[-1].output[0] = "scores"
 
     images = helper.make_tensor_value_info("images", TensorProto.FLOAT, ["batch", 3, "height", "width"])

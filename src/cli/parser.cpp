@@ -41,7 +41,7 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
   }
   CLI::Option* declared = app.add_option(option.names, CLI::callback_t{}, option.help)->type_name(option.value);
   if (option.repeatable) declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  if (option.repeatable && is_positional(option)) declared->expected(1, -1);
+  if (option.repeatable && is_positional(option)) declared->expected(1, -1)->allow_extra_args();
   return declared->required(option.required);
 }
 

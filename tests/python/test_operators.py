@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import onnx
 import pytest
 
 from harness import ROOT, assert_same, onnxruntime_outputs, port, run_sets, save_model
@@ -42,7 +43,7 @@ def test_fp16(case, device, tmp_path):
 
 def test_every_operator_has_a_case():
     sources = "".join(path.read_text() for path in (ROOT / "src" / "ops").rglob("*.cpp"))
-    defined = set(re.findall(r'\{"([A-Z]\w+)",', sources))
+    defined = {name for name in re.findall(r'"(\w+)"', sources) if onnx.defs.has(name)}
     tested = {inner.name for family in FAMILIES for case in family.CASES for inner in ops_in(case)}
     assert len(defined) > 100
     assert not defined - tested

@@ -56,8 +56,8 @@ def test_fp16_keeps_the_declared_types(device):
 
 def test_outputs_are_listed():
     words = ["run", TINY_DETECTOR, "--input", "images=x.npy", "-o", "y.npz"]
-    assert pliant(*words).stdout == "  scores  float32 1x4x4x2\nwrote y.npz\n"
-    assert pliant_json(*words) == {"file": "y.npz", "outputs": {"scores": {"type": "float32", "shape": [1, 4, 4, 2]}}}
+    assert pliant(*words).stdout == "  scores  float32 1x4x8x4\nwrote y.npz\n"
+    assert pliant_json(*words) == {"file": "y.npz", "outputs": {"scores": {"type": "float32", "shape": [1, 4, 8, 4]}}}
 
 
 def test_names_and_paths_may_hold_an_equals_sign(adder):
