@@ -18,15 +18,22 @@ namespace {
 constexpr int64_t kShortestHalfProduct = 8;
 
 bool fits_in_half(const Tensor& tensor) {
-  if (tensor.type() == DType::kF16) return true;
+  if (!is_float(tensor.type()) || tensor.type() == DType::kF16) return true;
   const Tensor singles = tensor.converted(DType::kF32);
-  uint32_t largest = 0;
-  for (int64_t i = 0; i < singles.count(); ++i) {
-    uint32_t bits = 0;
-    std::memcpy(&bits, static_cast<const char*>(singles.data()) + 4 * i, 4);
-    largest = std::max(largest, bits & 0x7fffffffU);
+  const auto* bytes = static_cast<const char*>(singles.data());
+  const auto too_large = [&](int64_t i) {
+    int32_t bits = 0;
+    std::memcpy(&bits, bytes + 4 * i, 4);
+    return (bits & 0x7fffffff) > std::bit_cast<int32_t>(kLargestHalf) ? 1 : 0;
+  };
+  constexpr int64_t kBlock = 64;  // a fixed count lets the compiler use vectors
+  int32_t found = 0;
+  int64_t done = 0;
+  for (; done + kBlock <= singles.count(); done += kBlock) {
+    for (int64_t i = 0; i < kBlock; ++i) found |= too_large(done + i);
   }
-  return std::bit_cast<float>(largest) <= kLargestHalf;
+  for (; done < singles.count(); ++done) found |= too_large(done);
+  return found == 0;
 }
 
 std::vector<View*> operands_of(Step& step) {
@@ -45,6 +52,10 @@ class HalfAssigner {
         huge_(plan.buffers.size()) {}
 
   void run() {
+    for (BufferId id = 0; id < static_cast<BufferId>(huge_.size()); ++id) {
+      huge_[static_cast<size_t>(id)] =
+          is_constant(id) && !uses_.readers(id).empty() && !fits_in_half(plan_.buffer(id).data);
+    }
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
       half_step_[i] = runs_in_half(plan_.steps[i]);
       mark_huge_results(plan_.steps[i]);
@@ -70,9 +81,8 @@ class HalfAssigner {
       if (less(matmul->a.shape.back(), kShortestHalfProduct) == 1) return false;
     }
     const std::vector<View*> operands = operands_of(step);
-    return !is_map(step) && std::none_of(operands.begin(), operands.end(), [&](const View* view) {
-      return is_constant(view->buffer) ? !fits_in_half(plan_.buffer(view->buffer).data) : is_huge(view->buffer);
-    });
+    return !is_map(step) &&
+           std::none_of(operands.begin(), operands.end(), [&](const View* view) { return is_huge(view->buffer); });
   }
 
   void mark_huge_results(const Step& step) {
@@ -98,10 +108,7 @@ class HalfAssigner {
     };
     switch (expr->op) {
       case Op::kConstant: return std::abs(expr->constant.real) > kLargestHalf && std::isfinite(expr->constant.real);
-      case Op::kLoad: {
-        const Buffer& buffer = plan_.buffer(expr->buffer);
-        return is_constant(expr->buffer) ? is_float(buffer.type) && !fits_in_half(buffer.data) : is_huge(expr->buffer);
-      }
+      case Op::kLoad: return is_huge(expr->buffer);
       case Op::kExp:
       case Op::kPow:
       case Op::kReduceSum:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shape/terms.h"
+
 namespace pliant {
 
 Uses::Uses(const Plan& plan) : readers_(plan.buffers.size()), writers_(plan.buffers.size()) {
@@ -43,6 +45,11 @@ bool contains(const Expr& root, const std::function<bool(const Expr&)>& test) {
   bool found = false;
   visit({root}, [&](const Expr& expr) { found = found || test(expr); });
   return found;
+}
+
+bool never_strays(const Plan& plan, const Expr& load) {
+  const Dim count = product(plan.buffer(load->buffer).shape);
+  return load->args.empty() && count.bounds().low > 0 && provably_inside(plan.position(load), count);
 }
 
 std::optional<ScaledLoad> as_scaled_load(const Expr& value) {

@@ -34,6 +34,9 @@ bool is_map(const Step& step);
 std::vector<Expr> loads_of(const Step& step);
 bool contains(const Expr& root, const std::function<bool(const Expr&)>& test);
 
+/// Whether a load stays inside its buffer even where a guard around it is false.
+bool never_strays(const Plan& plan, const Expr& load);
+
 /// The value of a Map that only copies, perhaps times a constant.
 struct ScaledLoad {
   Expr load;

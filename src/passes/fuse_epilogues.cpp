@@ -3,7 +3,6 @@
 #include "passes/editing.h"
 #include "passes/inverse.h"
 #include "passes/passes.h"
-#include "shape/terms.h"
 
 namespace pliant {
 namespace {
@@ -22,12 +21,10 @@ std::optional<Step> fuse(const Plan& plan, const Step& product, const Step& map,
   rewrite_stores(fused, [&](const Expr& expr) {
     if (expr->op != Op::kLoad) return expr;
     if (expr->buffer == load->buffer) return stored.value;
-    // A load that is the same for the elements which are cropped and those which are kept needs no guard.
     ExprNode other = *expr;
     const bool is_written = std::any_of(map.stores.begin(), map.stores.end(),
                                         [&](const Store& store) { return store.place->buffer == other.buffer; });
-    if (is_written || !provably_inside(plan.position(expr), pliant::product(plan.buffer(other.buffer).shape)))
-      other.dim = both(other.dim, guard);
+    if (is_written || !never_strays(plan, expr)) other.dim = both(other.dim, guard);
     return rebuild(std::move(other));
   });
   fused.primitive = product.primitive;

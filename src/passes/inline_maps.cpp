@@ -111,7 +111,7 @@ class Inliner {
     bool done = false;
     rewrite_values(merged, [&](const Expr& expr) {
       if (expr->op != Op::kLoad || expr->buffer != load->buffer) return expr;
-      const std::optional<Expr> value = inlined(source, expr, row);
+      const std::optional<Expr> value = inlined(plan_, source, expr, row);
       done = value.has_value();
       return value.value_or(expr);
     });

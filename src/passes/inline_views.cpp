@@ -29,7 +29,7 @@ void inline_views(Plan& plan) {
       const std::optional<size_t> producer = expr->op == Op::kLoad ? uses.producer(expr->buffer) : std::nullopt;
       if (!producer || !is_view[*producer]) return expr;
       const Expr load = rebuild(*expr);  // its offsets may just have become plain positions
-      return load->op == Op::kLoad ? inlined(plan.steps[*producer], load).value_or(load) : load;
+      return load->op == Op::kLoad ? inlined(plan, plan.steps[*producer], load).value_or(load) : load;
     });
     is_view[i] = is_map(step) && is_free(step.stores[0].value);
   }

@@ -24,20 +24,22 @@ std::optional<Expr> through_view(const Expr& source, const std::vector<int>& sto
   return rebuild(std::move(moved));
 }
 
-Expr guarded(const Expr& value, Dim guard) {
+Expr guarded(const Plan& plan, const Expr& value, Dim guard) {
   if (guard == 1) return value;
+  const Expr condition = condition_expr(guard);
+  const bool is_load = value->op == Op::kLoad;
   Expr safe = rewrite({value}, [&](const Expr& expr) {
-    if (expr->op != Op::kLoad) return expr;
+    if (expr->op != Op::kLoad || (!is_load && never_strays(plan, expr))) return expr;
     ExprNode load = *expr;
     load.dim = both(load.dim, guard);
     return rebuild(std::move(load));
   })[0];
-  return value->op == Op::kLoad ? safe : select(condition_expr(guard), safe, constant_expr(value->type, {}));
+  return is_load ? safe : select(condition, safe, constant_expr(value->type, {}));
 }
 
 }  // namespace
 
-std::optional<Expr> inlined(const Step& producer, const Expr& load, Dim row) {
+std::optional<Expr> inlined(const Plan& plan, const Step& producer, const Expr& load, Dim row) {
   const std::optional<std::vector<int>> axes = plain_store_axes(producer);
   if (!axes) return std::nullopt;
   const Expr& value = producer.stores[0].value;
@@ -50,7 +52,7 @@ std::optional<Expr> inlined(const Step& producer, const Expr& load, Dim row) {
     const Dim unstored = producer.shape[axis] == 1 ? 0 : row;
     indices.push_back((*axes)[axis] >= 0 ? load->indices[static_cast<size_t>((*axes)[axis])] : unstored);
   }
-  const Expr moved = guarded(substitute_indices(value, std::move(indices)), load->dim);
+  const Expr moved = guarded(plan, substitute_indices(value, std::move(indices)), load->dim);
   if (load->args.empty()) return moved;
   if (value->op != Op::kLoad || !value->args.empty() || moved->op != Op::kLoad) return std::nullopt;
   // An offset into an axis of size 1 has nowhere to go, but its check must stay.

@@ -33,6 +33,17 @@ std::optional<Tensor> by_difference(const Tensor& pairs) {
   return table;
 }
 
+/// Where an element came from, if its buffer is only a rearranged copy.
+std::pair<BufferId, Dim> through_copy(const Plan& plan, const Uses& uses, BufferId buffer, Dim position) {
+  const std::optional<size_t> producer = uses.producer(buffer);
+  if (!producer) return {buffer, position};
+  const Step& copy = plan.steps[*producer];
+  const Expr& value = copy.stores[0].value;
+  if (!is_map(copy) || value->op != Op::kLoad || !as_scaled_load(value) || !stores_in_order(plan, copy))
+    return {buffer, position};
+  return {value->buffer, plan.position(substitute_indices(value, unravel(position, copy.shape)))};
+}
+
 /// The space [batch..., query's y, query's x, key's y, key's x, D].
 class Grid {
  public:
@@ -95,12 +106,14 @@ std::optional<RelativePositions> take_relative_positions(Plan& plan, const Uses&
     const Step& step = plan.steps[*producer];
     const auto* matmul = std::get_if<MatMul>(&step.primitive);
     if (matmul == nullptr || !stores_in_order(plan, step) || step.stores[0].value->op != Op::kResult ||
-        matmul->a.buffer != queries || matmul->a.shape.back() != space.back() ||
-        plan.buffer(matmul->b.buffer).role != BufferRole::kConstant || !step.shape.back().is_constant()) {
+        matmul->a.shape.back() != space.back() || plan.buffer(matmul->b.buffer).role != BufferRole::kConstant ||
+        !step.shape.back().is_constant()) {
       continue;
     }
-    found.push_back(
-        {{number, product_element(step, plan.position(term), inner), matmul->b.buffer}, step.shape.back().constant()});
+    ProductElement element = product_element(step, plan.position(term), inner);
+    const auto [source, position] = through_copy(plan, uses, matmul->a.buffer, element.a);
+    element.a = position;
+    if (source == queries) found.push_back({{number, element, matmul->b.buffer}, step.shape.back().constant()});
   }
   if (found.size() != 2 || found[0].second * found[1].second != tokens.constant() || tokens == 0) return std::nullopt;
 
