@@ -35,11 +35,6 @@ const Model& checked_for_sam(const Model& model) {
   return model;
 }
 
-Engine engine_for(const Model& model, EngineOptions options, const char* graph) {
-  options.graph = graph;
-  return Engine(model, options);
-}
-
 /// Clicks come first. They are followed by a box's two corners, or else by one padding point.
 Tensors prompt_tensors(const std::vector<Prompt>& prompts, std::span<const size_t> objects, const Frame& frame) {
   std::vector<float> coordinates;
@@ -126,12 +121,18 @@ struct Segmenter::State {
 
 Segmenter::Segmenter(const Model& model, const EngineOptions& options) {
   const ModelData& data = *checked_for_sam(model).data();
+  const Normalisation normalisation = Normalisation::from(image_processor_config(data.assets));
+  EngineOptions chosen = options;
+  chosen.graph = "encoder";
+  const Engine encoder(model, chosen);
+  chosen.graph = "decoder";
+  chosen.device = encoder.device();  // "auto" is settled once
   state_ = std::make_shared<const State>(State{
-      .normalisation = Normalisation::from(image_processor_config(data.assets)),
+      .normalisation = normalisation,
       .side = static_cast<int>(sam::image_size(data.graph("encoder"))),
       .mask_count = sam::mask_count(data.graph("decoder")),
-      .encoder = engine_for(model, options, "encoder"),
-      .decoder = engine_for(model, options, "decoder"),
+      .encoder = encoder,
+      .decoder = Engine(model, chosen),
   });
 }
 
