@@ -83,30 +83,50 @@ bool suits_copy_engine(const AttentionProblem& problem) {
          addressable(problem.k) && addressable(problem.v);
 }
 
+/// Gives Hopper's ring as many slots as fit. Returns whether they are enough.
+bool fit_ring(AttentionVariant& variant, const AttentionTarget& target) {
+  variant.stages = 12;
+  while (variant.stages > 4 && variant.shared_bytes() > target.shared_bytes) --variant.stages;
+  return variant.shared_bytes() <= target.shared_bytes;
+}
+
+std::optional<AttentionVariant> with_one_tile(AttentionVariant variant, int64_t keys, const AttentionTarget& target) {
+  variant.one_tile = true;
+  variant.warps = 12;
+  // Past 128 keys, a product is two equal instructions.
+  for (const int tile_keys : {80, 96, 112, 128, 160, 192, 224}) {
+    variant.tile_keys = tile_keys;
+    if (tile_keys % variant.row_keys() == 0 && variant.key_tiles(keys) == 1 && fit_ring(variant, target))
+      return variant;
+  }
+  return std::nullopt;
+}
+
 std::optional<AttentionVariant> hopper_variant(AttentionVariant variant, const AttentionProblem& problem,
                                                const AttentionTarget& target) {
   const Workload work(problem);
-  // Narrow heads are bound by the exponentials, and short sequences by the start of the pipeline.
-  if (work.widest_head <= 32 || work.queries <= 64 || work.keys <= 64) return std::nullopt;
+  // The pipeline takes a while to start, which only enough work repays.
+  if (work.queries <= 64 || work.keys <= (work.widest_head <= 32 ? 1024 : 64)) return std::nullopt;
   if (problem.bias || std::max(problem.grid_height, problem.grid_width) > 64 || !suits_copy_engine(problem)) {
     return std::nullopt;
+  }
+  variant.kernel = AttentionKernel::kHopper;
+  variant.may_split_keys = false;
+  const int64_t query_tiles = work.batches * ceil_div(work.queries, 64);
+  if (work.widest_head <= 64 && work.queries > 128 && query_tiles > 2 * target.multiprocessors) {
+    if (const auto whole = with_one_tile(variant, work.keys, target)) return whole;
   }
   const auto rounds = [&](int groups) {
     return ceil_div(work.batches * ceil_div(work.queries, 64 * groups), target.multiprocessors);
   };
   // A round of three groups takes about 4/3 as long as one of two, but leaves no registers for wide heads.
   const int groups = work.widest_head <= 64 && 4 * rounds(3) < 3 * rounds(2) ? 3 : 2;
-  variant.kernel = AttentionKernel::kHopper;
-  variant.may_split_keys = false;
   variant.warps = 4 * groups;
-  variant.take_turns = true;
   variant.overlap = groups == 2 && (work.widest_head <= 80 || !problem.relative());
   variant.queries_in_registers = problem.relative() ? groups == 2 && work.widest_head <= 64 : work.widest_head <= 80;
   for (const int most_keys : {128, 64}) {
     variant.tile_keys = best_tile_keys(variant, work.keys, most_keys);
-    for (variant.stages = 12; variant.tile_keys > 0 && variant.stages >= 4; --variant.stages) {
-      if (variant.shared_bytes() <= target.shared_bytes) return variant;
-    }
+    if (variant.tile_keys > 0 && fit_ring(variant, target)) return variant;
   }
   return std::nullopt;
 }
@@ -142,7 +162,7 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
   variant.kernel = AttentionKernel::kMma;
   variant.may_split_keys = !problem.relative() && work.keys > 64;
   int most_keys = 64;
-  int registers = async_copies && work.widest_head <= 64 ? 168 : 255;
+  int registers = async_copies && work.widest_head <= 64 && !problem.bias ? 168 : 255;
   if (work.queries <= kFew) {
     variant.block_heads = heads_side_by_side(problem);
     // Narrow or blocking copies need more threads than there is work for.
@@ -151,10 +171,15 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
     variant.warp_tiles = work.widest_head <= 32 && work.queries >= 128 ? 2 : 1;
   } else if (narrow && fills_gpu && async_copies) {
     const bool long_rows = work.keys >= 1024;
-    most_keys = 128;
+    const auto busiest = [&](int warps) {
+      return warps * ceil_div(work.batches * ceil_div(query_tiles, 2 * warps), target.multiprocessors);
+    };
+    // One large block loads each key once where three small ones would each load it, and is a tenth faster.
+    const bool large = long_rows && 9 * busiest(12) <= 10 * busiest(4);
+    most_keys = large ? 256 : 128;
     variant.warp_tiles = long_rows ? 2 : 1;
-    variant.warps = long_rows ? 4 : warps_for(query_tiles);
-    registers = long_rows ? 168 : 96;
+    variant.warps = large ? 12 : long_rows ? 4 : warps_for(query_tiles);
+    registers = long_rows || variant.row_keys() > 16 ? 168 : 96;
   } else if (fills_gpu) {
     // Without cp.async a tile waits in registers, which more threads share.
     variant.warps = async_copies ? warps_for(query_tiles) : 8;
@@ -168,6 +193,7 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
     if (variant.shared_bytes() <= target.shared_bytes) return variant;
     if (variant.warps > 4) {
       variant.warps = 4;
+      most_keys = std::min(most_keys, 128);
     } else if (most_keys > least_keys) {
       most_keys /= 2;
     } else {

@@ -45,7 +45,8 @@ void plan_hopper(const AttentionProblem& problem, const AttentionVariant& varian
                  AttentionLaunch& launch) {
   const int groups = variant.warps / 4;
   const int64_t tiles = ceil_div(problem.queries, 64);
-  const bool resident = tiles >= groups && keys_stay_resident(variant, problem.keys);
+  // Keys that stay in shared memory let a block stop at any tile of queries, which evens out the blocks' shares.
+  const bool resident = variant.one_tile && tiles >= groups;
   const int64_t tiles_per_run = resident ? tiles : groups;
   const int64_t runs_per_batch = ceil_div(tiles, tiles_per_run);
   const int tiles_per_share = resident ? 1 : groups;
@@ -93,10 +94,6 @@ void plan_blocks(const AttentionProblem& problem, const AttentionVariant& varian
 }
 
 }  // namespace
-
-bool keys_stay_resident(const AttentionVariant& variant, int64_t keys) {
-  return !variant.take_turns && 4 * variant.key_tiles(keys) <= variant.stages;
-}
 
 AttentionLaunch plan_attention_launch(const AttentionProblem& problem, const AttentionVariant& variant,
                                       const AttentionTarget& target) {

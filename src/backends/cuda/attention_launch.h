@@ -31,7 +31,4 @@ struct AttentionLaunch {
 AttentionLaunch plan_attention_launch(const AttentionProblem& problem, const AttentionVariant& variant,
                                       const AttentionTarget& target);
 
-/// Whether Hopper's ring holds the keys and values of two batch items. Then a block may stop at any tile of queries.
-bool keys_stay_resident(const AttentionVariant& variant, int64_t keys);
-
 }  // namespace pliant::cuda

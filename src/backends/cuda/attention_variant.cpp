@@ -80,11 +80,10 @@ std::string source_of(const AttentionVariant& v, std::string_view kernel) {
   constant("kBlockHeads", v.block_heads);
   constant("kStages", v.stages);
   constant("kMinBlocks", v.min_blocks);
-  constant("kPolynomialPeriod", v.polynomial_period);
   constant("kMaySplitKeys", v.may_split_keys);
   constant("kOverlap", v.overlap);
   constant("kQueriesInRegisters", v.queries_in_registers);
-  constant("kTakeTurns", v.take_turns);
+  constant("kOneTile", v.one_tile);
   constant("kSharedBytes", v.shared_bytes());
   return text + fmt::format("}};\n\n#include \"{}.cuh\"\n", kernel);
 }

@@ -35,16 +35,14 @@ struct AttentionVariant {
   int stages = 2;
   /// Blocks that the registers must leave room for on one multiprocessor.
   int min_blocks = 1;
-  /// One exponential in this many is a polynomial. 0 for none.
-  int polynomial_period = 0;
   /// Whether a launch may deal the keys out to several blocks.
   bool may_split_keys = false;
   /// Hopper: a group's softmax runs beside its own last product.
   bool overlap = false;
   /// Hopper: the queries are multiplied from registers, not from shared memory.
   bool queries_in_registers = false;
-  /// Hopper: the groups start their products in turn.
-  bool take_turns = false;
+  /// Hopper: one tile holds all keys, and stays for all queries of its batch item.
+  bool one_tile = false;
 
   bool operator==(const AttentionVariant&) const = default;
 

@@ -50,6 +50,21 @@ __device__ __forceinline__ unsigned pack_halves(float low, float high) {
   return packed;
 }
 
+// d[0..3] += a b, for a of 16 x 16 and b of 16 x 8.
+__device__ __forceinline__ void multiply_add(float* d, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  if constexpr (Config::kArchitecture >= 80) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+  } else {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%8}, {%0, %1, %2, %3};"
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%6, %7}, {%9}, {%0, %1, %2, %3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+  }
+}
+
 // Reads 16 rows by 16 columns as one left operand or two right ones. Each lane gives the address of one 16-byte piece.
 template <bool kTranspose>
 __device__ __forceinline__ void load_operands(unsigned (&b)[4], unsigned address) {
@@ -135,6 +150,14 @@ struct RelativeTerms {
     return scratch[half * 8 * kStride + tile * kTileRows + row_in_tile];
   }
 };
+
+// The tile of keys to take at `step`, for queries about `query`. On a grid they begin with their own neighbourhood,
+// where the highest scores tend to be, so that the softmax seldom has to raise its reference.
+__device__ __forceinline__ int tile_at(int step, unsigned query) {
+  if constexpr (!kRelative) return step;
+  const int tile = step + min(query / larger(kTileRows * Config::kGridWidth, 1), kGridTiles - 1);
+  return tile < kGridTiles ? tile : tile - kGridTiles;
+}
 
 // Where this thread's two queries lie on the grid. Queries past the end take the last one's place.
 struct GridPositions {

@@ -17,76 +17,60 @@ __device__ __forceinline__ void mask_keys_from(int count, float (&scores)[kScore
   for (int i = 0; i < kScores; ++i) scores[i] = column_of(i) < limit ? scores[i] : minus_infinity();
 }
 
-// Turns scores into base-2 exponents against a reference for each query, tile by tile.
+// A running softmax. Weights are taken against a reference for each query, which is the maximum of some earlier tile.
 // `rows` holds the terms of the tile's grid rows, and `scale` includes log2(e).
-struct OnlineSoftmax {
-  // Weights may reach 2^kHeadroom before the reference moves, so that it seldom does.
-  static constexpr float kHeadroom = 10.0f;
-
-  float reference[2];
-
-  // For the first tile: its maximum becomes the reference.
-  __device__ __forceinline__ void start(float (&scores)[kScores], const float (&rows)[kTileRows][2], float scale) {
+class OnlineSoftmax {
+ public:
+  // Raises the reference to this tile's maximum, and gives the factors for all that was summed so far.
+  template <bool kFirst>
+  __device__ __forceinline__ void raise(const float (&scores)[kScores], const float (&rows)[kTileRows][2], float scale,
+                                        float (&factors)[2]) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       float maximum;
 #pragma unroll
       for (int row = 0; row < kTileRows; ++row) {
-        float in_row = thread_maximum<kRowScores>(scores, row * kRowScores, half);
-        if constexpr (kRelative) in_row += rows[row][half];
+        const float* values = scores + row * kRowScores + 2 * half;
+        float even = values[0], odd = values[1];
+#pragma unroll
+        for (int i = 4; i < kRowScores; i += 4) even = fmaxf(even, values[i]), odd = fmaxf(odd, values[i + 1]);
+        const float in_row = kRelative ? fmaxf(even, odd) + rows[row][half] : fmaxf(even, odd);
         maximum = row == 0 ? in_row : fmaxf(maximum, in_row);
       }
-      reference[half] = row_maximum(maximum) * scale;
+      maximum = row_maximum(maximum) * scale;
+      if constexpr (!kFirst) {
+        maximum = fmaxf(maximum, reference_[half]);
+        factors[half] = fast_exp2(reference_[half] - maximum);
+        sums_[half] *= factors[half];
+      }
+      reference_[half] = maximum;
     }
-    subtract_reference(scores, rows, scale);
   }
 
-  // For a later tile. If it returns true, what was summed so far must be multiplied by `factors`.
-  __device__ __forceinline__ bool advance(float (&scores)[kScores], const float (&rows)[kTileRows][2], float scale,
-                                          float (&factors)[2]) {
-    subtract_reference(scores, rows, scale);
-    // Against a positive bound floats compare as integers, and Hopper has an integer maximum of three.
-    int highest[2] = {0, 0};
-#pragma unroll
-    for (int i = 0; i < kScores; i += 2) {
-      highest[half_of(i)] = max(max(highest[half_of(i)], __float_as_int(scores[i])), __float_as_int(scores[i + 1]));
-    }
-    if (__builtin_expect(!__any_sync(kAllLanes, max(highest[0], highest[1]) > __float_as_int(kHeadroom)), 1)) {
-      return false;
-    }
-    float rise[2];
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      rise[half] = row_maximum(__int_as_float(highest[half]));
-      reference[half] += rise[half];
-      factors[half] = fast_exp2(-rise[half]);
-    }
-#pragma unroll
-    for (int i = 0; i < kScores; ++i) scores[i] -= rise[half_of(i)];
-    return true;
-  }
-
- private:
-  template <int kCount>
-  static __device__ __forceinline__ float thread_maximum(const float (&scores)[kScores], int first, int half) {
-    float even = scores[first + 2 * half], odd = scores[first + 2 * half + 1];
-#pragma unroll
-    for (int i = 4; i < kCount; i += 4) {
-      even = fmaxf(even, scores[first + i + 2 * half]);
-      odd = fmaxf(odd, scores[first + i + 2 * half + 1]);
-    }
-    return fmaxf(even, odd);
-  }
-
-  __device__ __forceinline__ void subtract_reference(float (&scores)[kScores], const float (&rows)[kTileRows][2],
-                                                     float scale) const {
+  // Puts weights in the place of the scores.
+  __device__ __forceinline__ void weigh(float (&scores)[kScores], const float (&rows)[kTileRows][2], float scale) {
 #pragma unroll
     for (int i = 0; i < kScores; ++i) {
       const int half = half_of(i);
-      const float offset = kRelative ? fmaf(rows[i / kRowScores][half], scale, -reference[half]) : -reference[half];
-      scores[i] = fmaf(scores[i], scale, offset);
+      const float offset = kRelative ? fmaf(rows[i / kRowScores][half], scale, -reference_[half]) : -reference_[half];
+      scores[i] = fast_exp2(fmaf(scores[i], scale, offset));
+      tile_sums_[half] = i < 4 && i % 2 == 0 ? scores[i] : tile_sums_[half] + scores[i];
     }
   }
+
+  // Whether some weight of the warp may be too large for fp16.
+  __device__ __forceinline__ bool overflowed() const {
+    return __any_sync(kAllLanes, fmaxf(tile_sums_[0], tile_sums_[1]) > 65000.0f);
+  }
+
+  __device__ __forceinline__ void accept_tile() { sums_[0] += tile_sums_[0], sums_[1] += tile_sums_[1]; }
+
+  __device__ __forceinline__ float total(int half) const { return row_sum(sums_[half]); }
+
+ private:
+  float reference_[2];
+  float tile_sums_[2];
+  float sums_[2] = {};
 };
 
 }  // namespace attention

@@ -16,36 +16,10 @@ using KeyLoader = TileLoader<Config::kBlockHeads * Config::kHeadSize>;
 using ValueLoader = TileLoader<Config::kBlockHeads * Config::kValueSize>;
 constexpr int kStageBytes = KeyLoader::kTileBytes + ValueLoader::kTileBytes;
 static_assert(kStages * kStageBytes + Config::kWarps * kWarpTiles * RelativeTerms::kFloats * 4 <= Config::kSharedBytes);
+static_assert(!Config::kHasBias || (kWarpTiles == 1 && !kRelative));
 static_assert(kStages == 2 || (kStages > 2 && kAsyncCopies));
 
 __device__ __forceinline__ int warp_head() { return threadIdx.x / 32 % Config::kBlockHeads; }
-
-// 2^x to 1e-4, finer than fp16, on the FMA units: the special-function unit is the bottleneck for small heads.
-__device__ __forceinline__ float polynomial_exp2(float x) {
-  static_assert(Config::kPolynomialPeriod == 0 || Config::kArchitecture >= 80);
-  constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves the nearest integer in the low bits
-  if constexpr (Config::kArchitecture >= 80) asm("max.NaN.f32 %0, %0, 0fC2FA0000;" : "+f"(x));  // -125
-  x = fminf(x, 17.0f);  // enough to overflow fp16
-  const float rounded = x + kRounder;
-  const float f = x - (rounded - kRounder);
-  const float power = fmaf(fmaf(fmaf(0.05500893f, f, 0.24221096f), f, 0.69328293f), f, 1.0f);
-  return __uint_as_float(__float_as_uint(power) + (__float_as_uint(rounded) << 23));
-}
-
-// d[0..3] += a b, for a of 16 x 16 and b of 16 x 8.
-__device__ __forceinline__ void multiply_add(float* d, const unsigned (&a)[4], unsigned b0, unsigned b1) {
-  if constexpr (Config::kArchitecture >= 80) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-        "{%0, %1, %2, %3};"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-  } else {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%8}, {%0, %1, %2, %3};"
-        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%6, %7}, {%9}, {%0, %1, %2, %3};"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-  }
-}
 
 // The state of 16 queries.
 struct QueryTile {
@@ -57,10 +31,17 @@ struct QueryTile {
   float outputs[kOutputs + 4] = {};  // the last four are the weights times ones
 
   // `table` holds right operands in the order [block of 8 rows][step][lane].
+  __device__ __forceinline__ void multiply_block(const uint2* table, int block, float* products) const {
+#pragma unroll
+    for (int step = 0; step < kHeadSteps; ++step) {
+      const uint2 b = table[(block * kHeadSteps + step) * 32 + threadIdx.x % 32];
+      multiply_add(products, queries[step], b.x, b.y);
+    }
+  }
+
   template <int kExtent>
   __device__ __forceinline__ void multiply_table(const uint2* table, const int (&positions)[2]) {
     // A query at position p needs rows p to p + kExtent - 1. On a long axis, the 16 queries need little more.
-    int first = 0, last = (2 * kExtent - 2) / 8;
     if constexpr (kExtent > 32) {
       int lowest = min(positions[0], positions[1]), highest = max(positions[0], positions[1]);
 #pragma unroll
@@ -68,18 +49,20 @@ struct QueryTile {
         lowest = min(lowest, __shfl_xor_sync(kAllLanes, lowest, step));
         highest = max(highest, __shfl_xor_sync(kAllLanes, highest, step));
       }
-      first = lowest / 8;
-      last = (highest + kExtent - 1) / 8;
-    }
+      const int first = __shfl_sync(kAllLanes, lowest / 8, 0),
+                last = __shfl_sync(kAllLanes, (highest + kExtent - 1) / 8, 0);
 #pragma unroll 4
-    for (int block = first; block <= last; ++block) {
-      float products[4] = {};
-#pragma unroll
-      for (int step = 0; step < kHeadSteps; ++step) {
-        const uint2 b = table[(block * kHeadSteps + step) * 32 + threadIdx.x % 32];
-        multiply_add(products, queries[step], b.x, b.y);
+      for (int block = first; block <= last; ++block) {
+        float products[4] = {};
+        multiply_block(table, block, products);
+        terms.scatter<kExtent>(products, 8 * block, positions);
       }
-      terms.scatter<kExtent>(products, 8 * block, positions);
+    } else {
+      constexpr int kBlocks = larger(ceil_div(2 * kExtent - 1, 8), 1);
+      float products[4 * kBlocks] = {};
+#pragma unroll
+      for (int block = 0; block < kBlocks; ++block) multiply_block(table, block, products + 4 * block);
+      terms.scatter<kExtent>(products, 0, positions);
     }
   }
 
@@ -214,8 +197,7 @@ class KeyTile {
     if constexpr (Config::kHasBias) return exp_of_difference(score, reference);
     const float offset =
         kRelative ? fmaf(tile.terms.row(index_, value / kRowScores, half_of(value)), scale, -reference) : -reference;
-    const bool polynomial = value % larger(Config::kPolynomialPeriod, 1) == Config::kPolynomialPeriod - 1;
-    return polynomial ? polynomial_exp2(fmaf(score, scale, offset)) : fast_exp2(fmaf(score, scale, offset));
+    return fast_exp2(fmaf(score, scale, offset));
   }
 
   template <bool kMasked>
@@ -254,6 +236,10 @@ class KeyTile {
   unsigned values_;
 };
 
+__device__ __forceinline__ int middle_of_block(const BlockWork& work) {
+  return (2 * work.query_block + 1) * (8 * Config::kWarps / Config::kBlockHeads * kWarpTiles);
+}
+
 // The block's ring of key and value tiles.
 class KeyValueStream {
  public:
@@ -263,24 +249,27 @@ class KeyValueStream {
         values_(item.matrix<const Half>(args.v), args.v.row_stride),
         memory_(memory),
         count_(args.keys),
-        end_(work.end_tile) {}
+        end_(work.end_tile),
+        middle_query_(middle_of_block(work)) {}
 
-  __device__ __forceinline__ void fetch(int tile, int stage) {
-    if (tile < end_) {
+  __device__ __forceinline__ void fetch(int step, int stage) {
+    if (step < end_) {
+      const int tile = tile_at(step, middle_query_);
       keys_.fetch(memory_ + stage * kStageBytes, tile, count_);
       values_.fetch(memory_ + stage * kStageBytes + KeyLoader::kTileBytes, tile, count_);
     }
     commit_copies();
   }
 
-  // Waits for `tile`, starts a later one in the stage that has just become free, and returns the keys' address.
-  __device__ __forceinline__ unsigned next(int tile) {
+  // Waits for the tile of `step`, starts a later one in the stage that has just become free, and returns the keys'
+  // address.
+  __device__ __forceinline__ unsigned next(int step) {
     unsigned char* current = memory_ + stage_ * kStageBytes;
     keys_.deposit(current);
     values_.deposit(current + KeyLoader::kTileBytes);
     wait_for_copies<kStages - 2>();
     __syncthreads();
-    fetch(tile + kStages - 1, stage_ == 0 ? kStages - 1 : stage_ - 1);
+    fetch(step + kStages - 1, stage_ == 0 ? kStages - 1 : stage_ - 1);
     stage_ = stage_ == kStages - 1 ? 0 : stage_ + 1;
     return __cvta_generic_to_shared(current);
   }
@@ -291,6 +280,7 @@ class KeyValueStream {
   unsigned char* memory_;
   int count_;
   int end_;
+  int middle_query_;
   int stage_ = 0;
 };
 
@@ -321,14 +311,20 @@ extern "C" __global__ void __launch_bounds__(attention::kThreads, Config::kMinBl
     tiles[t].find_relative_terms(args, first_query + 16 * t, scratch + t * RelativeTerms::kFloats);
   }
 
+  const Config::Bias* bias = item.matrix<const Config::Bias>(args.bias);
+  Config::Bias next_bias[kScores];
+  if constexpr (Config::kHasBias) load_bias(args, bias, first_query, work.first_tile, next_bias);
+
 #pragma unroll 1
-  for (int tile = work.first_tile; tile < work.end_tile; ++tile) {
+  for (int step = work.first_tile; step < work.end_tile; ++step) {
+    const int tile = tile_at(step, middle_of_block(work));
+    if constexpr (Config::kHasBias) {
 #pragma unroll
-    for (int t = 0; Config::kHasBias && t < kWarpTiles; ++t) {
-      load_bias(args, item.matrix<const Config::Bias>(args.bias), first_query + 16 * t, tile, tiles[t].bias);
+      for (int i = 0; i < kScores; ++i) tiles[0].bias[i] = next_bias[i];
+      if (step + 1 < work.end_tile) load_bias(args, bias, first_query, step + 1, next_bias);
     }
-    const KeyTile keys(args, tile, stream.next(tile));
-    if (first_query < args.queries.value) keys.attend(tiles, tile == work.first_tile);
+    const KeyTile keys(args, tile, stream.next(step));
+    if (first_query < args.queries.value) keys.attend(tiles, step == work.first_tile);
   }
 
 #pragma unroll
