@@ -191,7 +191,9 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
     variant.tile_keys = best_tile_keys(variant, work.keys, std::max(most_keys, least_keys));
     variant.min_blocks = std::clamp(65536 / (registers * variant.threads()), 1, 8);
     if (variant.shared_bytes() <= target.shared_bytes) return variant;
-    if (variant.warps > 4) {
+    if (!async_copies && variant.stages > 1) {
+      variant.stages = 1;
+    } else if (variant.warps > 4) {
       variant.warps = 4;
       most_keys = std::min(most_keys, 128);
     } else if (most_keys > least_keys) {

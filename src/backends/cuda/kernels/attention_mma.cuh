@@ -10,6 +10,7 @@ namespace attention {
 
 constexpr int kWarpTiles = Config::kWarpTiles;
 constexpr int kStages = Config::kStages;
+constexpr int kTilesAhead = larger(kStages - 1, 1);
 constexpr unsigned kTwoOnes = 0x3c003c00;
 
 using KeyLoader = TileLoader<Config::kBlockHeads * Config::kHeadSize>;
@@ -17,7 +18,7 @@ using ValueLoader = TileLoader<Config::kBlockHeads * Config::kValueSize>;
 constexpr int kStageBytes = KeyLoader::kTileBytes + ValueLoader::kTileBytes;
 static_assert(kStages * kStageBytes + Config::kWarps * kWarpTiles * RelativeTerms::kFloats * 4 <= Config::kSharedBytes);
 static_assert(!Config::kHasBias || (kWarpTiles == 1 && !kRelative));
-static_assert(kStages == 2 || (kStages > 2 && kAsyncCopies));
+static_assert(kAsyncCopies ? kStages >= 2 : kStages <= 2);
 
 __device__ __forceinline__ int warp_head() { return threadIdx.x / 32 % Config::kBlockHeads; }
 
@@ -265,11 +266,12 @@ class KeyValueStream {
   // address.
   __device__ __forceinline__ unsigned next(int step) {
     unsigned char* current = memory_ + stage_ * kStageBytes;
+    if constexpr (kStages == 1) __syncthreads();
     keys_.deposit(current);
     values_.deposit(current + KeyLoader::kTileBytes);
-    wait_for_copies<kStages - 2>();
+    wait_for_copies<kTilesAhead - 1>();
     __syncthreads();
-    fetch(step + kStages - 1, stage_ == 0 ? kStages - 1 : stage_ - 1);
+    fetch(step + kTilesAhead, stage_ == 0 ? kStages - 1 : stage_ - 1);
     stage_ = stage_ == kStages - 1 ? 0 : stage_ + 1;
     return __cvta_generic_to_shared(current);
   }
@@ -303,7 +305,7 @@ extern "C" __global__ void __launch_bounds__(attention::kThreads, Config::kMinBl
     load_queries(args, item.matrix<const Half>(args.q), first_query + 16 * t, tiles[t].queries);
   }
 #pragma unroll
-  for (int stage = 0; stage < kStages - 1; ++stage) stream.fetch(work.first_tile + stage, stage);
+  for (int stage = 0; stage < kTilesAhead; ++stage) stream.fetch(work.first_tile + stage, stage);
   float* scratch =
       reinterpret_cast<float*>(memory + kStages * kStageBytes) + warp * kWarpTiles * RelativeTerms::kFloats;
 #pragma unroll
