@@ -118,6 +118,24 @@ class AttentionKernel final : public Kernel {
     start_attention(panel, q_.columns(), v_.columns(), scale_);
   }
 
+  /// What follows a block of keys: the next one. After the last come the outputs, and most likely the next task.
+  void look_ahead(const Frame& frame, int64_t head, int64_t part, int64_t key_part, Lookahead& lookahead) const {
+    const auto add = [&](const Matrices& matrices, int64_t number, int64_t first, int64_t count) {
+      lookahead.add(matrices.at(frame, number, first), count, matrices.columns(), matrices.row_stride());
+    };
+    const bool is_last = key_part + 1 == keys_.parts;
+    const int64_t next_part = (part + 1) % queries_.parts;
+    const int64_t next_head = next_part == 0 ? head + 1 : head;
+    const int64_t next_keys = is_last ? 0 : key_part + 1;
+    add(k_, is_last ? next_head : head, keys_.begin(next_keys), keys_.size(next_keys));
+    add(v_, is_last ? next_head : head, keys_.begin(next_keys), keys_.size(next_keys));
+    if (is_last) add(out_, head, queries_.begin(part), queries_.size(part));
+    if (key_part == std::max<int64_t>(keys_.parts - 2, 0))
+      add(q_, next_head, queries_.begin(next_part), queries_.size(next_part));
+    const int64_t turns = divide_up(keys_.size(key_part), kTileRows) + divide_up(v_.columns(), kTileRows);
+    lookahead.spread_over(turns * divide_up(queries_.size(part), panel_width_));
+  }
+
   void run_block(const Frame& frame, int64_t head, int64_t part, std::byte* scratch) const {
     auto* scores = place_in<float>(scratch, scores_);
     auto* keys = place_in<float>(scratch, key_room_);
@@ -137,13 +155,15 @@ class AttentionKernel final : public Kernel {
       // A head's rows are often a multiple of 4 KB apart, where they would all compete for one set of the cache.
       copy_rows(k_.at(frame, head, first), k_.row_stride(), keys, block.head_size, block.count, block.head_size);
       copy_rows(v_.at(frame, head, first), v_.row_stride(), values, block.value_size, block.count, block.value_size);
+      Lookahead lookahead;
+      look_ahead(frame, head, part, key_part, lookahead);
       for_each_panel(part, scratch, [&](const Panel& panel) {
         if (bias_) {
           if (panel.count < panel.width) std::fill_n(scores, block.count * panel.width, 0.0F);
           copy_matrix(bias_->at(frame, head, panel.first, first), bias_->column_stride(), bias_->row_stride(), scores,
                       panel.width, block.count, panel.count);
         }
-        attend(panel, block);
+        attend(panel, block, lookahead);
       });
     }
     for_each_panel(part, scratch, [&](const Panel& panel) {

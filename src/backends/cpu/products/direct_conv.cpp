@@ -57,6 +57,22 @@ class DirectConv final : public GemmKernel {
     return {room, stride};
   }
 
+  void look_ahead(const Frame& frame, int64_t first_row, int64_t rows, Lookahead& lookahead) const override {
+    if (is_pointwise(shape_)) return;
+    // The upper taps read what earlier rows of output have read already.
+    const int64_t first_new_tap = std::max<int64_t>(shape_.y.kernel - shape_.y.stride, 0);
+    for (int64_t done = 0; done < rows;) {
+      const int64_t line = (first_row + done) / shape_.x.output;
+      const int64_t x = (first_row + done) % shape_.x.output;
+      const int64_t pixels = std::min(shape_.x.output - x, rows - done);
+      const int64_t position = shape_.input_position(
+          line / shape_.y.output, shape_.y.source(line % shape_.y.output, first_new_tap), shape_.x.source(x, 0));
+      lookahead.add(frame.floats(input_) + position, shape_.y.kernel - first_new_tap,
+                    pixels * shape_.x.stride * shape_.channels, shape_.input_position(0, shape_.y.dilation, 0));
+      done += pixels;
+    }
+  }
+
   /// Copies the block's part of a run's patches, `taps` taps at a time.
   void gather(const Run& run, const BlockRange& block, int64_t taps, float* to, int64_t stride) const {
     const int64_t pixels = run.end_x - run.first_x;

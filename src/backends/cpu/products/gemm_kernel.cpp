@@ -90,6 +90,12 @@ void GemmKernel::run_block(const Frame& frame, int64_t task, std::byte* scratch)
                    .results_stride = results_stride_};
   const std::optional<Finish> finish = epilogue_->as_finish(frame);
 
+  Lookahead lookahead;
+  if (column_part + 1 == columns_.parts && row_part + 1 < rows_.parts && product + 1 == shape_.count) {
+    look_ahead(frame, first_row + height, rows_.size(row_part + 1), lookahead);
+    lookahead.spread_over(depths_.parts * divide_up(block.columns, columns_.unit) * divide_up(height, kTileRows));
+  }
+
   for (int64_t part = 0; part < depths_.parts; ++part) {
     const int64_t first_depth = depths_.begin(part);
     const int64_t depth = depths_.size(part);
@@ -105,6 +111,7 @@ void GemmKernel::run_block(const Frame& frame, int64_t task, std::byte* scratch)
                         .c = block.results + (column - first_column),
                         .c_stride = results_stride_,
                         .accumulate = part > 0,
+                        .lookahead = &lookahead,
                         .finish = finish && part + 1 == depths_.parts ? &*finish : nullptr,
                         .first_row = block.first_row,
                         .first_column = block.first_column + (column - first_column),

@@ -56,6 +56,10 @@ class GemmKernel : public Kernel {
   virtual void copy_right(const Frame& /*frame*/, const BlockRange& /*block*/, float* /*room*/,
                           int64_t /*stride*/) const {}
 
+  /// Adds the memory that `left` will copy for these rows, at any depth.
+  virtual void look_ahead(const Frame& /*frame*/, int64_t /*first_row*/, int64_t /*rows*/,
+                          Lookahead& /*lookahead*/) const {}
+
  private:
   void choose_blocks(const Machine& machine);
   void run_block(const Frame& frame, int64_t task, std::byte* scratch) const;

@@ -176,6 +176,42 @@ class WinogradConv final : public Kernel {
             share * kFloatBytes};
   }
 
+  /// Calls action(first corner, pixels across) for each row of patches that a block touches.
+  template <typename Action>
+  void for_each_strip(int64_t patch_part, const Action& action) const {
+    const int64_t end = blocking_.patches.begin(patch_part + 1);
+    for (int64_t patch = blocking_.patches.begin(patch_part), count = 0; patch < end; patch += count) {
+      count = std::min(across_ - patch % across_, end - patch);
+      action(corner_of(patch), count * kOutputSide);
+    }
+  }
+
+  /// What follows a panel's products: its outputs and residuals. After the last panel come the next block's pixels.
+  void look_ahead(const Frame& frame, int64_t patch_part, int64_t output, Lookahead& lookahead) const {
+    const Finish finish = epilogue_.as_finish(frame).value_or(Finish());
+    for_each_strip(patch_part, [&](const Corner& corner, int64_t pixels) {
+      const bool is_whole = pixels >= shape_.x.output;
+      const int64_t rows = std::min<int64_t>(kOutputSide, shape_.y.output - corner.y);
+      for (const Plane& plane : {finish.before[0], finish.before[1], finish.after, finish.out}) {
+        for (int64_t y = 0; y < (is_whole ? 1 : rows) && plane.stride != 0; ++y) {
+          const int64_t first = (corner.picture * shape_.y.output + corner.y + y) * shape_.x.output + corner.x;
+          lookahead.add(plane.at(first, output), is_whole ? rows * shape_.x.output : pixels, weights_->width_at(output),
+                        plane.stride);
+        }
+      }
+    });
+    if (!blocking_.shares_patches() && output + panel_ >= shape_.outputs && patch_part + 1 < blocking_.patches.parts) {
+      for_each_strip(patch_part + 1, [&](const Corner& corner, int64_t pixels) {
+        // A patch's first two rows were the last two of the patch above.
+        const int64_t position =
+            shape_.input_position(corner.picture, shape_.y.source(corner.y, 2), shape_.x.source(corner.x, 0));
+        lookahead.add(frame.floats(input_) + position, kOutputSide, (pixels + 2) * shape_.channels,
+                      shape_.input_position(0, 1, 0));
+      });
+    }
+    lookahead.spread_over(channels_.parts * kPoints * divide_up(blocking_.patches.size(patch_part), kTileRows));
+  }
+
   void run_block(const Frame& frame, int64_t patch_part, int64_t output_part, std::byte* scratch) const {
     const int64_t first = blocking_.patches.begin(patch_part);
     const int64_t count = blocking_.patches.size(patch_part);
@@ -187,14 +223,16 @@ class WinogradConv final : public Kernel {
     }
     for (int64_t output = blocking_.outputs.begin(output_part); output < blocking_.outputs.begin(output_part + 1);
          output += panel_) {
-      multiply_points(frame, patch_points, count, output, scratch);
+      Lookahead lookahead;
+      look_ahead(frame, patch_part, output, lookahead);
+      multiply_points(frame, patch_points, count, output, lookahead, scratch);
       for (int64_t k = 0; k < count; k += kPatchesAtOnce)
         finish(frame, first, k, std::min(k + kPatchesAtOnce, count), output, scratch);
     }
   }
 
   void multiply_points(const Frame& frame, const float* patch_points, int64_t patches, int64_t output,
-                       std::byte* scratch) const {
+                       Lookahead& lookahead, std::byte* scratch) const {
     const int64_t width = weights_->width_at(output);
     for (int64_t part = 0; part < channels_.parts; ++part) {
       for (int row = 0; row < kPatchSide; ++row) {
@@ -213,7 +251,8 @@ class WinogradConv final : public Kernel {
                     .accumulate = part > 0,
                     .upcoming = blocking_.shares_kernels
                                     ? Upcoming{kernels + kernel_point_stride_, shape_.channels * width * kFloatBytes}
-                                    : upcoming_taps(output, part, point)});
+                                    : upcoming_taps(output, part, point),
+                    .lookahead = &lookahead});
         }
       }
     }

@@ -105,16 +105,20 @@ void start_attention(const QueryPanel& panel, int64_t head_size, int64_t value_s
   for (int64_t k = 0; k < value_size * panel.width; k += kLanes) store(zeros(), panel.outputs + k);
 }
 
-void attend(const QueryPanel& panel, const KeyBlock& block) {
+void attend(const QueryPanel& panel, const KeyBlock& block, Lookahead& lookahead) {
   HWY_ALIGN float peaks[kPanelWidth];
   HWY_ALIGN float shrink[kPanelWidth];
   for (int64_t lane = 0; lane < panel.width; lane += kLanes) store(load(panel.peaks + lane), peaks + lane);
   with_constant<kTileVectors>(panel.width / kLanes, [&](auto vectors) HWY_ATTR {
-    for_each_row_tile(block.count, [&](int64_t first, auto keys)
-                                       HWY_ATTR { score_keys<keys(), vectors()>(panel, block, first, peaks); });
+    for_each_row_tile(block.count, [&](int64_t first, auto keys) HWY_ATTR {
+      lookahead.take_turn();
+      score_keys<keys(), vectors()>(panel, block, first, peaks);
+    });
     weigh_scores<vectors()>(panel, block, peaks, shrink);
-    for_each_row_tile(block.value_size, [&](int64_t first, auto rows)
-                                            HWY_ATTR { add_values<rows(), vectors()>(panel, block, first, shrink); });
+    for_each_row_tile(block.value_size, [&](int64_t first, auto rows) HWY_ATTR {
+      lookahead.take_turn();
+      add_values<rows(), vectors()>(panel, block, first, shrink);
+    });
   });
 }
 
@@ -138,7 +142,9 @@ void start_attention(const QueryPanel& panel, int64_t head_size, int64_t value_s
   HWY_DYNAMIC_DISPATCH(start_attention)(panel, head_size, value_size, scale);
 }
 
-void attend(const QueryPanel& panel, const KeyBlock& block) { HWY_DYNAMIC_DISPATCH(attend)(panel, block); }
+void attend(const QueryPanel& panel, const KeyBlock& block, Lookahead& lookahead) {
+  HWY_DYNAMIC_DISPATCH(attend)(panel, block, lookahead);
+}
 
 void finish_attention(const QueryPanel& panel, int64_t value_size) {
   HWY_DYNAMIC_DISPATCH(finish_attention)(panel, value_size);

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "backends/cpu/simd/lookahead.h"
+
 // Attention with the queries along the lanes of a vector. Everything is transposed, so a softmax never crosses lanes,
 // keys and values are read an element at a time, and no head size needs padding.
 namespace pliant::cpu {
@@ -39,7 +41,8 @@ struct KeyBlock {
 
 /// Starts a panel whose queries are in place but not yet scaled.
 void start_attention(const QueryPanel& panel, int64_t head_size, int64_t value_size, float scale);
-void attend(const QueryPanel& panel, const KeyBlock& block);
+/// `lookahead` takes a turn for each kTileRows keys, and for each kTileRows elements of a value.
+void attend(const QueryPanel& panel, const KeyBlock& block, Lookahead& lookahead);
 /// Divides the outputs by the totals.
 void finish_attention(const QueryPanel& panel, int64_t value_size);
 

@@ -66,6 +66,7 @@ void multiply(const PanelProduct& product) {
   HWY_ALIGN float sums[kTileRows * kPanelWidth];
   with_constant<kTileVectors>(product.width / kLanes, [&](auto vectors) HWY_ATTR {
     for_each_row_tile(product.rows, [&](int64_t first, auto rows) HWY_ATTR {
+      if (product.lookahead != nullptr) product.lookahead->take_turn();
       if (product.finish == nullptr) {
         multiply_tile<rows(), vectors()>(product, first, upcoming, step, product.c + first * product.c_stride,
                                          product.c_stride);

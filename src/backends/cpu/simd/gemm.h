@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backends/cpu/simd/finish.h"
+#include "backends/cpu/simd/lookahead.h"
 
 namespace pliant::cpu {
 
@@ -19,7 +20,7 @@ struct VectorTarget {
 };
 VectorTarget vector_target();
 
-/// Memory to bring into the cache, a little at a time, while a kernel computes.
+/// The next weights. Unlike a Lookahead, they are asked for inside the innermost loop, which keeps up with any amount.
 struct Upcoming {
   const void* data = nullptr;
   int64_t bytes = 0;
@@ -38,6 +39,8 @@ struct PanelProduct {
   int64_t c_stride = 0;
   bool accumulate = false;
   Upcoming upcoming;
+  /// Takes a turn for each kTileRows rows. It may be null.
+  Lookahead* lookahead = nullptr;
   /// If not null, each few rows go through this as soon as they are summed, and `c` is left undefined. They are
   /// `columns` wide, and start at this row and column of the step.
   const Finish* finish = nullptr;
