@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "cli/json.h"
+#include "cli/number_lists.h"
 #include "cli/options.h"
 #include "tasks/picture/codecs.h"
 #include "tasks/segment/prompts.h"
@@ -18,8 +19,11 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string list_text(const CommandLine& line, const std::string& option) {
-  const std::string text = line.text(option);
-  return text.starts_with('@') ? read_text(text.substr(1)) : text;
+  const std::string typed = line.text(option);
+  std::string text = typed.starts_with('@') ? read_text(typed.substr(1)) : typed;
+  // An unset shell variable or a failed export must not pass for a picture with no objects.
+  if (line.has(option) && trim_blanks(text).empty()) fail("{} '{}' is empty; for no objects, write []", option, typed);
+  return text;
 }
 
 /// Where each picture's drawing goes. Checked first, so that a slip does not cost a run of the model.

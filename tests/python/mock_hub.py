@@ -70,13 +70,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def address(server):
-    return f"http://127.0.0.1:{server.server_port}"
+    return f"http://{server.server_address[0]}:{server.server_port}"
 
 
 @contextmanager
 def mock_hub(files):
     """Set `spoil` to change the stored bytes on their way out, and `intercept` to answer a request yourself."""
-    front, storage = (ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
+    front, storage = (ThreadingHTTPServer((host, 0), Handler) for host in ["127.0.0.1", "127.0.0.2"])
     hub = SimpleNamespace(files=files, endpoint=address(front), storage=storage, requests=[], token=None)
     hub.takes_ranges, hub.spoil, hub.intercept = True, lambda content: content, lambda handler, name: False
     for server in (front, storage):

@@ -21,7 +21,7 @@ def hub(tmp_path, monkeypatch):
     with mock_hub(checkpoint_files()) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.endpoint + "/")
         monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,127.0.0.2")
         monkeypatch.chdir(tmp_path)
         hub.cache = tmp_path / "home" / "hub"
         hub.folder = hub.cache / "models--someone--tiny-sam"

@@ -68,7 +68,8 @@ def test_a_bad_picture_does_not_stop_the_others(folder):
     ("words", "message"),
     [
         ([], "--boxes"),
-        (["--boxes", "[[1, 2, 3]]"], "box 1 has 3 numbers"),
+        (["--boxes", " "], "is empty"),
+        (["--boxes", "[[1, 2, 3]]"], "box 1 needs 4 numbers"),
         (["--boxes", "[[1, 2, 3, 4], [30, 20, 10, 40]]"], "box 2 [30, 20, 10, 40] is inverted"),
         (["--boxes", "[[70, 2, 80, 4]]"], "a.png: box 1 [70, 2, 80, 4] lies wholly outside"),
         (["--boxes", BOXES, "-o", "masks.gif"], ".png"),
@@ -97,6 +98,12 @@ def test_a_checkpoint_may_be_named_by_any_of_its_files(folder):
     config.write_text(config.read_text(), encoding="utf-8-sig", newline="\r\n")
     for model in ["sam/", "sam/config.json", "sam/model.safetensors"]:
         assert masks("--boxes", BOXES, model=model) == wanted
+
+
+def test_the_decoder_wants_a_label_for_every_point():
+    shapes = ["--shape", "point_coords=3x2x2", "--shape", "mask_indices=1", "--shape"]
+    pliant("check", "sam", "--graph", "decoder", *shapes, "point_labels=3x2")
+    pliant("check", "sam", "--graph", "decoder", *shapes, "point_labels=1x2", status=1)
 
 
 def config_with(**vision):

@@ -23,6 +23,7 @@ TEST(Prompts, BoxesMayBeSpelledAsPeoplePasteThem) {
            "tensor([[1.0, 2.0, 3e1, 4.0e+01],\n        [-5.0, 6.5, 70.0, 80.0]])",
            "array([[ 1. ,  2. , 30. , 40. ],\n       [-5. ,  6.5, 70. , 80. ]], dtype=float32)",
            "tensor([[1, 2, 30, 40], [-5, 6.5, 70, 80]], device='cuda:0', dtype=torch.float64)",
+           "1;2;30;40\n;;;\n-5;6.5;70;80\n",
            "1,2,30,40;-5,6.5,70,80",
            "1\t2\t30\t40\r\n\r\n-5\t6.5\t70\t80\r\n",
            "'[[1, 2, 30, 40], [-5, 6.5, 70, 80]]'",
@@ -47,8 +48,8 @@ TEST(Prompts, PointsBelongToOneObjectUnlessGrouped) {
 
 TEST(Prompts, MalformedTextIsExplained) {
   const std::array<std::string, 3> cases[] = {
-      {"[[1, 2, 3, 4], [5, 6, 7]]", "", "box 2 has 3 numbers, not 4"},
-      {"[1, 2, 3, 4, 5, 6, 7, 8]", "", "box 1 has 8 numbers"},
+      {"[[1, 2, 3, 4], [5, 6, 7]]", "", "box 2 needs 4 numbers, and has 3"},
+      {"[1, 2, 3, 4, 5, 6, 7, 8]", "", "box 1 needs 4 numbers, and has 8"},
       {"[[1, 2, 3, 4]", "", "expected ']' at the end"},
       {"[[1, 2, 3, 4]]]", "", "at ']'"},
       {"[[1, 2, x, 4]]", "", "expected a number at 'x, 4]]'"},
@@ -59,7 +60,7 @@ TEST(Prompts, MalformedTextIsExplained) {
       {"[[1, 2, 3, 4], 5]", "", "box 2 is not a list"},
       {std::string(100'000, '['), "", "nested"},
       {"", "[[1, 2, 7]]", "the label 7"},
-      {"", "[1, 2, 3, 4]", "has 4 numbers, not 2 or 3"},
+      {"", "[1, 2, 3, 4]", "needs 2 or 3 numbers, and has 4"},
       {"[[1, 2, 3, 4], [5, 6, 7, 8]]", "[[1, 2], [5, 6]]", "boxes for 2 objects but points for 1"},
   };
   for (const auto& test : cases) EXPECT_THAT(complaint([&] { parse_prompts(test[0], test[1]); }), HasSubstr(test[2]));

@@ -86,7 +86,9 @@ class Decoder {
     const auto size = static_cast<float>(geometry_.image_size);
     const Value centres = net_.add(coordinates, net_.scalar(0.5F));
     Value points = encode_places(net_.add(net_.multiply(centres, net_.scalar(2 / size)), net_.scalar(-1)));
-    const Value column = net_.op("Unsqueeze", {labels, net_.integers({2})});
+    // Joining them makes the model demand a label for every point, where broadcasting would let too few pass.
+    const Value labelled = net_.concat({coordinates, net_.op("Unsqueeze", {labels, net_.integers({2})})}, 2);
+    const Value column = net_.slice(labelled, 2, 2, 3);
     const auto where_label = [&](int label, const Value& value) {
       return net_.op("Where", {net_.op("Equal", {column, net_.scalar(static_cast<float>(label))}), value, points});
     };

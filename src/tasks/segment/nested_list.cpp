@@ -14,7 +14,7 @@ constexpr int kMostDepth = 8;
 
 /// What word processors, web pages and other keyboards put in place of plain characters.
 constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
-    {"\uFEFF", " "}, {"\u00A0", " "},  {"\u202F", " "}, {"\u2009", " "},      {"\u200B", ""}, {"\u3000", " "},
+    {"\uFEFF", ""},  {"\u00A0", " "},  {"\u202F", " "}, {"\u2009", " "},      {"\u200B", ""}, {"\u3000", " "},
     {"\u2212", "-"}, {"\uFF0C", ","},  {"\r\n", "\n"},  {"\r", "\n"},         {"\t", " "},    {"\"", " "},
     {"'", " "},      {"np.array", ""}, {"array", ""},   {"torch.tensor", ""}, {"tensor", ""}};
 
@@ -27,6 +27,8 @@ std::string plain_spelling(std::string_view text) {
     plain += found ? match->second : text.substr(0, 1);
     text.remove_prefix(found ? match->first.size() : 1);
   }
+  // Where nothing else separates the numbers, semicolons do: a spreadsheet in a European language wrote them.
+  if (plain.find_first_of(", ") == std::string::npos) std::ranges::replace(plain, ';', ',');
   return plain;
 }
 
@@ -36,7 +38,7 @@ class Parser {
 
   NestedList parse() {
     NestedList rows;
-    for (skip(" \n;"); !rest_.empty(); skip(" \n;")) {
+    for (skip(" \n;,"); !rest_.empty(); skip(" \n;,")) {
       NestedList row = items_until(";\n", " ", 0);
       if (row.items.size() == 1 && !row.items[0].number) row = NestedList(std::move(row.items[0]));
       rows.items.push_back(std::move(row));

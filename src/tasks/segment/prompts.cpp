@@ -31,7 +31,7 @@ std::vector<Box> boxes_of(const NestedList& list) {
   for (const NestedList& item : at_depth(list, 2).items) {
     const std::string what = fmt::format("box {}", boxes.size() + 1);
     const std::vector<float> numbers = numbers_of(item, what);
-    if (numbers.size() != 4) fail("{} has {} numbers, not 4", what, numbers.size());
+    if (numbers.size() != 4) fail("{} needs 4 numbers, and has {}", what, numbers.size());
     boxes.push_back({numbers[0], numbers[1], numbers[2], numbers[3]});
   }
   return boxes;
@@ -45,7 +45,7 @@ std::vector<std::vector<Point>> points_of(const NestedList& list) {
     for (const NestedList& item : object.items) {
       const std::string what = fmt::format("point {} of object {}", points.size() + 1, objects.size());
       const std::vector<float> numbers = numbers_of(item, what);
-      if (numbers.size() != 2 && numbers.size() != 3) fail("{} has {} numbers, not 2 or 3", what, numbers.size());
+      if (numbers.size() != 2 && numbers.size() != 3) fail("{} needs 2 or 3 numbers, and has {}", what, numbers.size());
       const float label = numbers.size() == 3 ? numbers[2] : 1;
       if (label != 0 && label != 1) fail("{} has the label {}, not 1 (the object) or 0 (background)", what, label);
       points.push_back({numbers[0], numbers[1], label == 1});
