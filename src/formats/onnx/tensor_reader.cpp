@@ -1,6 +1,7 @@
 #include "formats/onnx/tensor_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <optional>
@@ -134,8 +135,15 @@ DType element_type(int64_t code) {
     case 14:
     case 15: fail("complex tensors are not supported");
     case 16: return DType::kBF16;
-    default: fail("ONNX element type {} is not supported{}", code, code > 16 ? " (8-bit reals and narrower)" : "");
+    default: break;
   }
+  constexpr int kFirstNarrow = 17;
+  constexpr std::array kNarrow{"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
+                               "int4",         "float4e2m1",     "float8e8m0", "uint2",          "int2"};
+  if (code >= kFirstNarrow && code - kFirstNarrow < std::ssize(kNarrow)) {
+    fail("{} tensors are not supported", kNarrow.at(code - kFirstNarrow));
+  }
+  fail("ONNX element type {} is not supported", code);
 }
 
 NamedTensor TensorReader::read(std::string_view message) {
