@@ -14,6 +14,9 @@ Arrays = dict[str, NDArray[Any]]
 SAM_CHECKPOINT = "sam_checkpoint"
 """The folder, beside the exports, that holds the checkpoint behind a seeded sam_encoder.onnx."""
 
+EXACT = "exact:"
+"""A peer that rounds to fp16 gives its model's fp32 outputs too, under names that start with this."""
+
 TOLERANCES = {"fp32": 5e-4, "fp16": 1e-2}
 """The largest error allowed in an output, as a fraction of its largest value."""
 
@@ -78,8 +81,8 @@ def make_inputs(shapes: Shapes, seed: int = 0) -> Arrays:
     def make(name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         if name == "input_ids":
             return random.integers(1000, 9000, shape)
-        if name == "input_boxes":
-            return random.random(shape, np.float32) * np.float32(1000)
+        if name == "input_boxes":  # Whole pixels, which a peer's cast to fp16 leaves exact.
+            return random.integers(0, 1000, shape).astype(np.float32)
         return random.standard_normal(shape, np.float32)
 
     return {name: make(name, shape) for name, shape in shapes.items()}

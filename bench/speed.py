@@ -56,6 +56,10 @@ class Contender:
     def is_pliant(self) -> bool:
         return self.name in (FROM_ONNX, BUILT_IN)
 
+    def fp32_outputs(self) -> cases.Arrays:
+        exact = {name.removeprefix(cases.EXACT): y for name, y in self.outputs.items() if name.startswith(cases.EXACT)}
+        return exact or self.outputs
+
 
 class Race:
     def __init__(self, workspace: Workspace, options: argparse.Namespace) -> None:
@@ -122,16 +126,15 @@ class Race:
             self.drop(contender, error)
 
     def compare_outputs(self, contenders: list[Contender]) -> dict[str, float]:
-        """For each of pliant's entries, its largest difference from a peer."""
+        """Each contender's largest difference from the peers' fp32 outputs. Only pliant's can fail the run."""
         ready = [contender for contender in contenders if contender.worker]
-        peers = [peer for peer in ready if not peer.is_pliant]
+        references = [peer.fp32_outputs() for peer in ready if not peer.is_pliant]
         differences = {}
-        for ours in (contender for contender in ready if contender.is_pliant and peers):
-            each = {peer.name: cases.relative_error(ours.outputs, peer.outputs) for peer in peers}
-            differences[ours.name] = max(each.values())
-            if differences[ours.name] > cases.TOLERANCES[self.workspace.precision]:
-                listed = ", ".join(f"{name} by {difference:.1e}" for name, difference in each.items())
-                self.workspace.say(f"{ours.case}: FAILED: {ours.name} differs from {listed}")
+        for contender in ready if references else []:
+            difference = max(cases.relative_error(contender.outputs, reference) for reference in references)
+            differences[contender.name] = difference
+            if contender.is_pliant and difference > cases.TOLERANCES[self.workspace.precision]:
+                self.workspace.say(f"{contender.case}: FAILED: {contender.name} differs by {difference:.1e}")
                 self.failed = True
         return differences
 

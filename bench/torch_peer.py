@@ -3,22 +3,26 @@
 Like pliant, each call takes the declared fp32 inputs and returns dense fp32 outputs, whatever it computes in.
 """
 
+import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 import networks
-from cases import Arrays
+from cases import EXACT, Arrays
 
 WARM_UPS = 3
+
+
+def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:
+    return [result] if isinstance(result, Tensor) else list(result)
 
 
 class TorchPeer:
     def __init__(self, name: str, model: str, device: str, precision: str, weights: str) -> None:
         torch.set_grad_enabled(False)
-        torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False
         self._device = torch.device(device)
         self._type = torch.half if precision == "fp16" else torch.float
@@ -27,12 +31,12 @@ class TorchPeer:
 
         start = time.perf_counter()
         self._network = networks.build(model, weights == "seeded", attention="sdpa")
-        module = self._network.module.to(self._device, self._type, memory_format=torch.channels_last)
+        self._network.module.to(self._device)
+        module = copy.deepcopy(self._network.module).to(self._type, memory_format=torch.channels_last)
         self.load_seconds = time.perf_counter() - start
 
         def call(*inputs: Tensor) -> list[Tensor]:
-            result = module(*[self._prepared(x) for x in inputs])
-            outputs = [result] if isinstance(result, Tensor) else result
+            outputs = as_list(module(*[self._prepared(x) for x in inputs]))
             return [y.to(torch.float, memory_format=torch.contiguous_format) for y in outputs]
 
         # Freezing folds batch norms and constants. It is faster on some models and slower on others.
@@ -59,13 +63,19 @@ class TorchPeer:
             self._launch()
         return graph.replay
 
+    def _named(self, outputs: list[Tensor], prefix: str = "") -> Arrays:
+        return {prefix + name: y.cpu().numpy() for name, y in zip(self._network.outputs, outputs, strict=True)}
+
     def run(self, inputs: Arrays) -> Arrays:
         self._inputs = [torch.from_numpy(inputs[name]).to(self._device) for name in self._network.inputs]
+        torch.backends.cudnn.benchmark = False
+        exact = self._named(as_list(self._network.module(*self._inputs)), EXACT)
+        torch.backends.cudnn.benchmark = True
         self._launch()
         if self._device.type == "cuda":
             self._replay = self._capture()
             self._replay()
-        return {name: y.cpu().numpy() for name, y in zip(self._network.outputs, self._outputs, strict=True)}
+        return self._named(self._outputs) | exact
 
     def once(self) -> float:
         if self._device.type != "cuda":
