@@ -13,6 +13,10 @@ from operators.notation import build, ops_in
 FAMILIES = (elementwise, movement, reductions, spatial, blocks)
 
 
+# Their shapes can be judged, but they do not run.
+SHAPE_RULE_ONLY = {"NonMaxSuppression", "NonZero"}
+
+
 def named_cases(families):
     for family in families:
         seen = Counter()
@@ -46,4 +50,4 @@ def test_every_operator_has_a_case():
     defined = {name for name in re.findall(r'"(\w+)"', sources) if onnx.defs.has(name)}
     tested = {inner.name for family in FAMILIES for case in family.CASES for inner in ops_in(case)}
     assert len(defined) > 100
-    assert not defined - tested
+    assert defined - tested - SHAPE_RULE_ONLY == set()

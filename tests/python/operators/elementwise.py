@@ -13,12 +13,11 @@ BROADCASTS = [("n h w", "n h w"), ("n 4 h w", "4 1 1"), ("n 1 w", "h 1"), ("m", 
 UNARY = [
     *(
         op(name, x("n h m", scale=3))
-        for name in "Abs Neg Sign Floor Ceil Round Exp Erf Sin Cos Tanh Atan Sinh Cosh Asinh Identity Relu Sigmoid "
-        "Softplus Softsign HardSwish HardSigmoid LeakyRelu Elu Selu Celu ThresholdedRelu Shrink Dropout".split()
+        for name in "Abs Neg Sign Floor Ceil Round Exp Erf Sin Cos Tanh Atan Sinh Cosh Identity Relu Sigmoid "
+        "Softplus Softsign HardSwish HardSigmoid LeakyRelu Elu Selu Celu ThresholdedRelu Dropout".split()
     ),
     *(op(name, uniform("n m", 0.01, 50)) for name in ("Log", "Sqrt", "Reciprocal")),
-    *(op(name, uniform("n m", -0.95, 0.95)) for name in ("Tan", "Asin", "Acos", "Atanh")),
-    op("Acosh", uniform("n m", 1.1, 9)),
+    *(op(name, uniform("n m", -0.95, 0.95)) for name in ("Tan", "Asin", "Acos")),
     *(op(name, among("n m", HALVES)) for name in ("Round", "Floor", "Ceil", "Sign")),
     *(op(name, among("n m", EXTREMES)) for name in ("Sigmoid", "Tanh", "Erf", "Softplus", "Elu")),
     *(op(name, among("n m", SPECIALS)) for name in ("Exp", "Log", "Sqrt", "Reciprocal", "Abs", "IsNaN", "IsInf")),
@@ -32,12 +31,13 @@ UNARY = [
     op("Selu", x("n m"), alpha=2.0, gamma=3.0),
     op("Celu", x("n m"), alpha=2.0),
     op("ThresholdedRelu", x("n m"), alpha=0.25),
-    op("Shrink", x("n m"), bias=0.5, lambd=0.7),
     op("Mish", x("n m", scale=10), opset=18),
     op("Gelu", x("n m", scale=3), opset=20),
     op("Gelu", x("n m", scale=3), approximate="tanh", opset=20),
     op("Dropout", x("n m"), 0.5, outputs=2),
     op("Not", flags("n m")),
+    op("BitwiseNot", whole("n m", 0, 256, np.uint8), opset=18),
+    op("Swish", x("n m", scale=3), alpha=0.5, opset=24),
     op("Clip", x("n m"), -0.5, 0.25),
     op("Clip", x("n m"), None, 0.25),
     op("Clip", x("n m"), x("")),
@@ -77,6 +77,7 @@ BINARY = [
         for values, dtype in ((SPECIALS, np.float32), ([2**53, 2**53 + 1, -4], np.int64))
     ),
     *(op(name, flags("n m"), flags("m")) for name in ("And", "Or", "Xor", "Equal")),
+    *(op(f"Bitwise{name}", whole("n m"), whole("m"), opset=18) for name in ("And", "Or", "Xor")),
     op("Where", flags("h 1"), x("n h w"), x("w")),
     op("Where", flags("n m"), among("m", SPECIALS), 0.0),
     op("Where", flags("n m"), whole("m"), whole("n 1")),

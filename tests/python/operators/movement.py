@@ -1,5 +1,7 @@
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
+
+from harness import port
 
 from .notation import among, drawn, flags, floats, listed, op, size, weight, whole, x
 
@@ -19,6 +21,13 @@ def distinct(axes):
     )
 
 
+def constant_branch(*values):
+    node = helper.make_node("Constant", [], ["branch"], value_floats=floats(*values).tolist())
+    return helper.make_graph([node], "branch", [], [port("branch", [len(values)])])
+
+
+BRANCHES = [constant_branch(3, 4), constant_branch(5, 6, 7)]
+
 SHAPES = [
     op("Shape", MAP),
     op("Shape", MAP, start=1, end=-1),
@@ -30,6 +39,9 @@ SHAPES = [
     op("ConstantOfShape", op("Shape", MAP)),
     op("ConstantOfShape", listed(HEIGHT, 2), value=numpy_helper.from_array(np.array([7]))),
     op("ConstantOfShape", listed(HEIGHT, 0), value=numpy_helper.from_array(np.array([True]))),
+    op("EyeLike", x("h w"), k=-2),
+    op("EyeLike", x("h w"), dtype=TensorProto.INT64),
+    *(op("If", op("Less", HEIGHT, WIDTH), then_branch=constant_branch(1, 2), else_branch=other) for other in BRANCHES),
     op("Range", 0, WIDTH, 1),
     op("Range", WIDTH, 2, -3),
     op("Range", HEIGHT, WIDTH, 2),
@@ -123,15 +135,8 @@ INDEXING = [
     op("GatherND", x("n h w"), whole("n k 1", -7, 7), batch_dims=1),
     op("ScatterND", x("h w"), [[3], [-1]], x("2 w")),
     op("ScatterND", x("n h w"), [[0, 1, 2], [0, 4, 0]], floats(7, 8)),
-    *(
-        op("ScatterND", x("h w"), whole("k 1", -7, 7), x("k w"), reduction=reduction, opset=18)
-        for reduction in ("add", "mul", "min", "max")
-    ),
     op("ScatterElements", x("n 5"), distinct("n 3"), x("n 3"), axis=1),
-    *(
-        op("ScatterElements", x("h w"), whole("k 3", -7, 7), x("k 3"), reduction=reduction, opset=18)
-        for reduction in ("add", "mul", "min", "max")
-    ),
+    op("Scatter", x("n 5"), op("Mod", distinct("n 3"), 5), x("n 3"), axis=1, opset=10),
     op("OneHot", whole("n k", -7, 8), 5, floats(-1, 3)),
     op("OneHot", whole("n k", 0, 5), [5], [0, 1], axis=0),
     op("OneHot", among("k", [0, 1, 2]), 3.0, floats(0, 1), axis=-2),

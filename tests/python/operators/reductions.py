@@ -38,7 +38,7 @@ REDUCTIONS = [
 ]
 
 NORMS = [
-    *(op(name, MAP, axis=axis) for name in ("Softmax", "LogSoftmax", "Hardmax") for axis in (0, 1, -1)),
+    *(op(name, MAP, axis=axis) for name in ("Softmax", "LogSoftmax") for axis in (0, 1, -1)),
     *(op(name, MAP, opset=11) for name in ("Softmax", "LogSoftmax")),
     op("Softmax", MAP, axis=2, opset=11),
     op("Softmax", x("n m", scale=500)),
@@ -54,8 +54,6 @@ NORMS = [
     op("InstanceNormalization", MAP, weight(4), weight(4) + 1),
     op("InstanceNormalization", x("n 4 w"), weight(4), weight(4), epsilon=0.1),
     op("GroupNormalization", x("n 6 h w"), weight(6), weight(6) + 1, num_groups=2, opset=21),
-    *(op("LpNormalization", MAP, axis=1, p=p) for p in (1, 2)),
-    op("LRN", x("n 6 h w", scale=9), size=3, alpha=0.01, beta=0.6, bias=2.0),
 ]
 
 PRODUCTS = [

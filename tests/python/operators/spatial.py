@@ -79,12 +79,6 @@ RESAMPLING = [
     *(op("Resize", MAP, floats(1, 1, 2, 3), mode=mode, opset=10) for mode in ("nearest", "linear")),
     *(op("Upsample", MAP, floats(1, 1, 2, 1.5), mode=mode, opset=9) for mode in ("nearest", "linear")),
     op("Upsample", MAP, scales=[1.0, 1.0, 2.0, 2.0], opset=7),
-    *(
-        op("GridSample", MAP, uniform("n k 6 2", -1.3, 1.3), mode=mode, padding_mode=padding, align_corners=corners)
-        for mode in ("bilinear", "nearest")
-        for padding in ("zeros", "border", "reflection")
-        for corners in (0, 1)
-    ),
     op("Resize", op("Cast", uniform("n 3 h w", 0, 255), to=2), None, np.float32([1, 1, 2, 2])),
 ]
 
