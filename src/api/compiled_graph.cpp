@@ -84,7 +84,8 @@ std::shared_ptr<const Executable> CompiledGraph::executable_for(const Admission&
   options.replacements = forced_replacements(*model_->dims, admission);
   options.lower = true;
   Plan plan = trace(graph_, model_->dims, options).plan;
-  optimise(plan, {.half_precision = precision_ == Precision::kFp16});
+  optimise(plan, {.half_precision = precision_ == Precision::kFp16,
+                  .launches_are_costly = backend_->location().kind == Location::kCuda});
   return executable = backend_->compile(std::move(plan));
 }
 

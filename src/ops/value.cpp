@@ -62,6 +62,16 @@ Dim converted(Dim value, DType from, DType to) {
   return real(is_float(to) ? RealOp::kFromInteger : RealOp::kToInteger, value);
 }
 
+/// Small integers in equal steps, as a Range gives. Read as a position, they keep a Gather or Scatter a plain slice.
+bool is_progression(const Dims& elements) {
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (!elements[i].is_constant() || elements[i].constant() > kLargestAxis || elements[i].constant() < -kLargestAxis)
+      return false;
+    if (i >= 2 && elements[i] - elements[i - 1] != elements[1] - elements[0]) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<Dim> to_element(const Expr& expr) {
@@ -104,6 +114,10 @@ Expr Value::at(const Dims& indices, Dim guard) const {
       const Expr element = element_expr((*elements)[static_cast<size_t>(position.constant())], type);
       return select(condition_expr(guard), element, constant_expr(element->type, {}));
     }
+  }
+  if (elements && elements->size() > 1 && !is_float(type) && type != DType::kBool && is_progression(*elements)) {
+    const Dim element = elements->front() + ((*elements)[1] - elements->front()) * ravel(indices, shape);
+    return select(condition_expr(guard), dim_expr(element), integer_expr(0));
   }
   return load_expr(buffer, type, indices, guard);
 }

@@ -16,6 +16,7 @@ namespace {
 
 /// A product with a shorter inner axis gains nothing from fp16, and is usually one of coordinates.
 constexpr int64_t kShortestHalfProduct = 8;
+constexpr int64_t kLargeTable = int64_t{1} << 17;
 
 bool fits_in_half(const Tensor& tensor) {
   if (!is_float(tensor.type()) || tensor.type() == DType::kF16) return true;
@@ -169,9 +170,23 @@ class HalfAssigner {
         if (!twins.contains(view->buffer)) twins[view->buffer] = make_twin(view->buffer, step, steps);
         view->buffer = twins.at(view->buffer);
       }
+      if (half_step_[i] && stores_half(step)) narrow_tables(step);
       steps.push_back(std::move(step));
     }
     plan_.steps = std::move(steps);
+  }
+
+  bool stores_half(const Step& step) const { return plan_.buffer(step.stores[0].place->buffer).type == DType::kF16; }
+
+  /// A constant as large as an activation, such as a position embedding, costs as much to read as one.
+  void narrow_tables(const Step& step) {
+    for (const Expr& load : loads_of(step)) {
+      Buffer& table = plan_.buffer(load->buffer);
+      if (is_constant(load->buffer) && table.type == DType::kF32 && table.data.count() >= kLargeTable &&
+          uses_.readers(load->buffer).size() == 1) {
+        table.type = is_huge(load->buffer) ? DType::kF32 : DType::kF16;
+      }
+    }
   }
 
   BufferId make_twin(BufferId id, const Step& reader, std::vector<Step>& steps) {

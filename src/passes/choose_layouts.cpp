@@ -10,12 +10,6 @@
 namespace pliant {
 namespace {
 
-/// Layouts are only compared here, so any plausible size will do for a symbol.
-constexpr int64_t kTypicalSize = 480;
-
-/// One for each axis, and one for each element of an input whose values set a shape.
-constexpr size_t kMostSymbolsOfAnInput = 3 * kLargestRank;
-
 using Order = std::vector<size_t>;
 
 /// The axes from the greatest key to the least. One whose key is 0 stays behind the axis before it.
@@ -37,8 +31,7 @@ Dims permuted(const Dims& dims, const Order& order) {
 
 class LayoutChooser {
  public:
-  explicit LayoutChooser(Plan& plan)
-      : plan_(plan), uses_(plan), symbols_(plan.inputs.size() * kMostSymbolsOfAnInput, kTypicalSize) {}
+  explicit LayoutChooser(Plan& plan) : plan_(plan), uses_(plan), symbols_(typical_symbols(plan, 480)) {}
 
   void run() {
     for (Step& step : plan_.steps) {
@@ -57,10 +50,7 @@ class LayoutChooser {
     Dims indices = load->indices;
     for (size_t k = 0; k < load->args.size(); ++k) {
       uint64_t mask = 0;
-      visit({load->args[k]}, [&](const Expr& expr) {
-        mask |= expr->dim.index_mask();
-        for (const Dim index : expr->indices) mask |= index.index_mask();
-      });
+      for (const Dim dim : dims_of({load->args[k]})) mask |= dim.index_mask();
       for (size_t axis = 0; axis < step.shape.size(); ++axis) {
         if (((mask >> axis) & 1U) != 0)
           indices[load->axes[k]] = indices[load->axes[k]] + plan_.dims->index(axis, step.shape[axis]);

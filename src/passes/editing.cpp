@@ -31,6 +31,12 @@ void Uses::move_reads(const Step& step, size_t from, size_t to) {
   }
 }
 
+std::vector<int64_t> typical_symbols(const Plan& plan, int64_t size) {
+  // An input has a symbol for each free axis, and one for each element if its values set a shape.
+  std::vector<int64_t> symbols(plan.inputs.size() * 3 * kLargestRank, size);
+  return symbols;
+}
+
 bool is_map(const Step& step) { return std::holds_alternative<Map>(step.primitive); }
 
 std::vector<Expr> loads_of(const Step& step) {
@@ -52,9 +58,43 @@ bool never_strays(const Plan& plan, const Expr& load) {
   return load->args.empty() && count.bounds().low > 0 && provably_inside(plan.position(load), count);
 }
 
+bool is_plain_load(const Expr& expr) { return expr->op == Op::kLoad && expr->args.empty() && expr->dim == 1; }
+
+bool is_free(const Expr& value) {
+  constexpr int kMostOperations = 24;
+  if (value->op == Op::kLoad) return value->args.empty();
+  int operations = 0;
+  return !contains(value, [&](const Expr& expr) {
+    const bool is_real_function = expr->op >= Op::kSqrt && expr->op <= Op::kGeluTanh;
+    return expr->op == Op::kLoad || is_reduction(expr->op) || is_real_function || ++operations > kMostOperations;
+  });
+}
+
+Dims dims_of(const std::vector<Expr>& roots) {
+  Dims dims;
+  visit(roots, [&](const Expr& expr) {
+    dims.push_back(expr->dim);
+    dims.insert(dims.end(), expr->indices.begin(), expr->indices.end());
+  });
+  std::erase_if(dims, [](Dim dim) { return dim.is_constant(); });
+  return dims;
+}
+
+Expr guard_loads(const Plan& plan, const Expr& value, Dim guard) {
+  if (guard == 1) return value;
+  const Expr condition = condition_expr(guard);
+  const bool is_load = value->op == Op::kLoad;
+  Expr safe = rewrite({value}, [&](const Expr& expr) {
+    if (expr->op != Op::kLoad || (!is_load && never_strays(plan, expr))) return expr;
+    ExprNode load = *expr;
+    load.dim = both(load.dim, guard);
+    return rebuild(std::move(load));
+  })[0];
+  return is_load ? safe : select(condition, safe, constant_expr(value->type, {}));
+}
+
 std::optional<ScaledLoad> as_scaled_load(const Expr& value) {
-  if (value->op == Op::kLoad)
-    return value->args.empty() && value->dim == 1 ? std::optional(ScaledLoad{value}) : std::nullopt;
+  if (is_plain_load(value)) return ScaledLoad{value};
   if (!is_float(value->type) || (value->op != Op::kMul && value->op != Op::kDiv)) return std::nullopt;
   const size_t factor = value->op == Op::kMul && value->args[0]->op == Op::kConstant ? 0 : 1;
   if (value->args[factor]->op != Op::kConstant) return std::nullopt;
@@ -146,6 +186,15 @@ std::optional<View> view_at(BufferId buffer, Dim position, const Dims& shape) {
   if (rank >= 1 && shape[rank - 1] == 1) view.strides[rank - 1] = 1;
   if (rank >= 2 && shape[rank - 2] == 1) view.strides[rank - 2] = view.strides[rank - 1] == 1 ? shape[rank - 1] : 1;
   return view;
+}
+
+void replace_steps(Plan& plan, std::vector<std::vector<Step>> replacements) {
+  std::vector<Step> steps;
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (replacements[i].empty()) steps.push_back(std::move(plan.steps[i]));
+    std::move(replacements[i].begin(), replacements[i].end(), std::back_inserter(steps));
+  }
+  plan.steps = std::move(steps);
 }
 
 void add_nodes(Step& step, const std::vector<std::string>& nodes) {

@@ -29,6 +29,9 @@ class Uses {
   std::vector<std::vector<size_t>> writers_;
 };
 
+/// `size` for every symbol, for choices that may affect speed but not results.
+std::vector<int64_t> typical_symbols(const Plan& plan, int64_t size);
+
 bool is_map(const Step& step);
 /// The distinct loads in a step's expressions.
 std::vector<Expr> loads_of(const Step& step);
@@ -36,6 +39,16 @@ bool contains(const Expr& root, const std::function<bool(const Expr&)>& test);
 
 /// Whether a load stays inside its buffer even where a guard around it is false.
 bool never_strays(const Plan& plan, const Expr& load);
+
+/// A load with no guard, at a position that does not depend on data.
+bool is_plain_load(const Expr& expr);
+/// Whether working the value out again costs no more than loading it: it is a load itself, or a little arithmetic on
+/// positions and sizes.
+bool is_free(const Expr& value);
+/// The positions, guards and sizes in some expressions.
+Dims dims_of(const std::vector<Expr>& roots);
+/// `value` where `guard` holds, and 0 with no stray load where it does not.
+Expr guard_loads(const Plan& plan, const Expr& value, Dim guard);
 
 /// The value of a Map that only copies, perhaps times a constant.
 struct ScaledLoad {
@@ -63,6 +76,8 @@ Expr substitute_indices(const Expr& expr, Dims indices);
 /// The view that reads `position`, a function of the indices of `shape`, if it is affine.
 std::optional<View> view_at(BufferId buffer, Dim position, const Dims& shape);
 
+/// Replaces each step that has a list of replacements.
+void replace_steps(Plan& plan, std::vector<std::vector<Step>> replacements);
 void add_nodes(Step& step, const std::vector<std::string>& nodes);
 
 }  // namespace pliant

@@ -12,7 +12,7 @@ namespace {
 
 /// A step that makes far more than it reads is cheaper to run than to store; and the interpreter is slow.
 constexpr int64_t kMostFoldedGrowth = int64_t{1} << 22;
-constexpr int64_t kMostFoldedMultiplications = int64_t{1} << 26;
+constexpr int64_t kMostFoldedMultiplications = int64_t{1} << 28;
 
 bool any_symbol(const Dims& dims) {
   return std::any_of(dims.begin(), dims.end(), [](Dim dim) { return dim.has_symbol(); });
@@ -26,8 +26,7 @@ bool is_fixed(const Plan& plan, const Step& step) {
   if (const auto* conv = std::get_if<Conv>(&step.primitive)) symbolic = symbolic || any_symbol(conv->pads_before);
   for (const Store& store : step.stores) {
     symbolic = symbolic || any_symbol(plan.buffer(store.place->buffer).shape);
-    visit({store.place, store.value},
-          [&](const Expr& expr) { symbolic = symbolic || expr->dim.has_symbol() || any_symbol(expr->indices); });
+    symbolic = symbolic || any_symbol(dims_of({store.place, store.value}));
   }
   return !symbolic;
 }

@@ -5,12 +5,16 @@
 #include "passes/fold_constants.h"
 #include "passes/inlining.h"
 #include "passes/passes.h"
+#include "shape/evaluate.h"
 
 namespace pliant {
 namespace {
 
 /// Keeps kernels quick to compile, and this pass linear.
 constexpr size_t kMostOperations = 256;
+/// A step of this many elements, when every free size is kTypicalSize, costs less to compute than to launch.
+constexpr int64_t kTinyStep = int64_t{1} << 17;
+constexpr int64_t kTypicalSize = 64;
 constexpr BufferId kNoProduct = -1;
 
 size_t operation_count(const Step& step) {
@@ -50,7 +54,59 @@ class Inliner {
     return changed;
   }
 
+  /// Computes a step again in each of its readers, where that costs next to nothing: it is tiny, or only joins tensors.
+  bool duplicate() {
+    bool changed = false;
+    for (size_t number = 0; number < plan_.steps.size(); ++number) {
+      Step& source = plan_.steps[number];
+      if (source.stores.empty() || !is_map(source) || has_reduction(source) || constant_[target(source)]) continue;
+      const auto id = static_cast<BufferId>(target(source));
+      if (!uses_.producer(id) || product_[target(source)] != kNoProduct) continue;
+      const std::vector<size_t> readers = uses_.readers(id);
+      std::vector<Step> merged;
+      for (const size_t reader : readers) {
+        if (std::optional<Step> step = with_copy_of(source, plan_.steps[reader])) merged.push_back(std::move(*step));
+      }
+      if (merged.size() != readers.size()) continue;
+      for (size_t k = 0; k < readers.size(); ++k) {
+        plan_.steps[readers[k]] = std::move(merged[k]);
+        uses_.move_reads(source, number, readers[k]);
+        product_[target(plan_.steps[readers[k]])] = product_behind(plan_.steps[readers[k]]);
+      }
+      source.stores.clear();
+      changed = true;
+    }
+    return changed;
+  }
+
  private:
+  bool is_tiny(const Step& step) const {
+    return evaluate(product(step.shape), typical_symbols(plan_, kTypicalSize)) <= kTinyStep;
+  }
+
+  std::optional<Step> with_copy_of(const Step& source, Step reader) const {
+    // A reader that only copies may yet become a view, and cost nothing.
+    if (!is_map(reader) || as_scaled_load(reader.stores[0].value)) return std::nullopt;
+    const bool only_joins = !contains(source.stores[0].value, [](const Expr& expr) {
+      return is_float(expr->type) && expr->op != Op::kSelect && expr->op != Op::kLoad && expr->op != Op::kConstant;
+    });
+    const auto id = static_cast<BufferId>(target(source));
+    const std::vector<Expr> loads = loads_of(reader);
+    const auto count = std::count_if(loads.begin(), loads.end(), [&](const Expr& load) { return load->buffer == id; });
+    const bool is_smaller =
+        less(product(reader.shape), product(source.shape)) != 0 && product(reader.shape) != product(source.shape);
+    if (!(is_tiny(source) && is_tiny(reader)) && !(only_joins && count == 1 && is_smaller)) return std::nullopt;
+    bool done = true;
+    rewrite_values(reader, [&](const Expr& expr) {
+      if (expr->op != Op::kLoad || expr->buffer != id) return expr;
+      const std::optional<Expr> value = inlined(plan_, source, expr);
+      done = done && value.has_value();
+      return value.value_or(expr);
+    });
+    add_nodes(reader, source.nodes);
+    return done && operation_count(reader) <= kMostOperations / 2 ? std::optional(reader) : std::nullopt;
+  }
+
   static size_t target(const Step& step) { return static_cast<size_t>(step.stores[0].place->buffer); }
 
   /// The primitive whose epilogue this step could be all by itself.
@@ -165,7 +221,7 @@ class Inliner {
 
 void inline_maps(Plan& plan) {
   Inliner inliner(plan);
-  while (inliner.sweep()) {
+  while (inliner.sweep() || inliner.duplicate()) {
   }
 }
 

@@ -3,23 +3,6 @@
 #include "passes/passes.h"
 
 namespace pliant {
-namespace {
-
-constexpr int kMostFreeOperations = 24;
-
-/// Whether working the value out again costs no more than loading it: it is a load itself, or a little arithmetic on
-/// positions and sizes.
-bool is_free(const Expr& value) {
-  if (value->op == Op::kLoad) return value->args.empty();
-  int operations = 0;
-  return !contains(value, [&](const Expr& expr) {
-    const bool is_real_function = expr->op >= Op::kSqrt && expr->op <= Op::kGeluTanh;
-    return expr->op == Op::kLoad || is_reduction(expr->op) || is_real_function || ++operations > kMostFreeOperations;
-  });
-}
-
-}  // namespace
-
 void inline_views(Plan& plan) {
   const Uses uses(plan);
   std::vector<bool> is_view(plan.steps.size());

@@ -24,19 +24,6 @@ std::optional<Expr> through_view(const Expr& source, const std::vector<int>& sto
   return rebuild(std::move(moved));
 }
 
-Expr guarded(const Plan& plan, const Expr& value, Dim guard) {
-  if (guard == 1) return value;
-  const Expr condition = condition_expr(guard);
-  const bool is_load = value->op == Op::kLoad;
-  Expr safe = rewrite({value}, [&](const Expr& expr) {
-    if (expr->op != Op::kLoad || (!is_load && never_strays(plan, expr))) return expr;
-    ExprNode load = *expr;
-    load.dim = both(load.dim, guard);
-    return rebuild(std::move(load));
-  })[0];
-  return is_load ? safe : select(condition, safe, constant_expr(value->type, {}));
-}
-
 }  // namespace
 
 std::optional<Expr> inlined(const Plan& plan, const Step& producer, const Expr& load, Dim row) {
@@ -52,7 +39,7 @@ std::optional<Expr> inlined(const Plan& plan, const Step& producer, const Expr& 
     const Dim unstored = producer.shape[axis] == 1 ? 0 : row;
     indices.push_back((*axes)[axis] >= 0 ? load->indices[static_cast<size_t>((*axes)[axis])] : unstored);
   }
-  const Expr moved = guarded(plan, substitute_indices(value, std::move(indices)), load->dim);
+  const Expr moved = guard_loads(plan, substitute_indices(value, std::move(indices)), load->dim);
   if (load->args.empty()) return moved;
   if (value->op != Op::kLoad || !value->args.empty() || moved->op != Op::kLoad) return std::nullopt;
   // An offset into an axis of size 1 has nowhere to go, but its check must stay.

@@ -8,6 +8,8 @@ namespace pliant {
 /// What the passes need to know about where a plan will run.
 struct PassOptions {
   bool half_precision = false;
+  /// True on a GPU, where fewer and wider steps are worth a second copy of some weights.
+  bool launches_are_costly = false;
 };
 
 /// Turns a traced plan into one fit to run. PLIANT_PASSES=verify checks it after each pass, and =print also prints it.
@@ -17,6 +19,12 @@ void optimise(Plan& plan, const PassOptions& options);
 void remove_dead_steps(Plan& plan);
 /// Reshapes, transposes, slices, pads and position arithmetic become addressing in the steps that read them.
 void inline_views(Plan& plan);
+/// x[:, 0] = y, which exporters write as a ScatterND, becomes a Map that picks between the two.
+void scatters_to_selects(Plan& plan);
+/// Where only one position of an axis is read, only that one is computed.
+void narrow_to_demand(Plan& plan);
+/// Work on a tensor that was repeated is done once, and its result is repeated.
+void hoist_repeats(Plan& plan);
 /// A Map with one reader moves into it. That also gathers the parts of a norm or a softmax into one step.
 void inline_maps(Plan& plan);
 /// Finds GELU in exporters' spellings.
@@ -25,14 +33,20 @@ void recognise_activations(Plan& plan);
 void choose_layouts(Plan& plan);
 /// A primitive reads through strides where its operand is only a view.
 void absorb_views(Plan& plan);
+/// (x + c) W becomes x W + c W, which spares writing the sum.
+void distribute_constants(Plan& plan);
 /// Evaluates the steps that depend on weights alone.
 void fold_constants(Plan& plan);
 /// A Map that reads each element of a product once becomes that product's stores.
 void fuse_epilogues(Plan& plan);
 /// MatMul, softmax, MatMul becomes Attention.
 void recognise_attention(Plan& plan);
+/// Projections of one tensor into queries, keys and values become one wider product.
+void merge_products(Plan& plan);
 /// Chooses each buffer's storage type.
 void assign_precision(Plan& plan, bool half_precision);
+/// Maps that walk the same elements become one step with several stores.
+void merge_maps(Plan& plan);
 /// Drops unused buffers and numbers the rest afresh.
 void compact_buffers(Plan& plan);
 

@@ -9,16 +9,24 @@
 namespace pliant {
 
 void optimise(Plan& plan, const PassOptions& options) {
-  const std::vector<std::pair<const char*, std::function<void(Plan&)>>> passes{
+  using Pass = std::function<void(Plan&)>;
+  const auto if_launches_are_costly = [&](const Pass& pass) { return options.launches_are_costly ? pass : nullptr; };
+  const std::vector<std::pair<const char*, Pass>> passes{
       {"inline_views", inline_views},
+      {"scatters_to_selects", scatters_to_selects},
+      {"narrow_to_demand", narrow_to_demand},
+      {"hoist_repeats", hoist_repeats},
       {"inline_maps", inline_maps},
       {"recognise_activations", recognise_activations},
       {"choose_layouts", choose_layouts},
       {"absorb_views", absorb_views},
+      {"distribute_constants", if_launches_are_costly(distribute_constants)},
       {"fold_constants", fold_constants},
       {"fuse_epilogues", fuse_epilogues},
       {"recognise_attention", recognise_attention},
+      {"merge_products", if_launches_are_costly(merge_products)},
       {"assign_precision", [&](Plan& target) { assign_precision(target, options.half_precision); }},
+      {"merge_maps", if_launches_are_costly(merge_maps)},
       {"compact_buffers", compact_buffers},
   };
   const char* asked = std::getenv("PLIANT_PASSES");
@@ -26,6 +34,7 @@ void optimise(Plan& plan, const PassOptions& options) {
 
   remove_dead_steps(plan);
   for (const auto& [name, pass] : passes) {
+    if (!pass) continue;
     const auto start = std::chrono::steady_clock::now();
     pass(plan);
     remove_dead_steps(plan);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "passes/editing.h"
+#include "passes/linear.h"
 #include "passes/passes.h"
 #include "passes/relative_positions.h"
 
@@ -25,35 +26,6 @@ std::optional<Expr> softmax_argument(Expr value) {
   }
   return x;
 }
-
-bool has_result(const Expr& expr) {
-  return contains(expr, [](const Expr& part) { return part->op == Op::kResult; });
-}
-
-/// score = scale * result + the sum of terms
-struct Score {
-  double scale = 0;
-  std::vector<Expr> terms;
-
-  bool add(const Expr& expr, double factor) {
-    if (expr->op == Op::kAdd) return add(expr->args[0], factor) && add(expr->args[1], factor);
-    if (!has_result(expr)) {
-      terms.push_back(expr * factor);
-      return true;
-    }
-    const auto constant = [&](size_t k) { return expr->args[k]->op == Op::kConstant; };
-    switch (expr->op) {
-      case Op::kResult: scale += factor; return true;
-      case Op::kNarrow: return add(expr->args[0], factor);
-      case Op::kSub: return add(expr->args[0], factor) && add(expr->args[1], -factor);
-      case Op::kDiv: return constant(1) && add(expr->args[0], factor / expr->args[1]->constant.real);
-      case Op::kMul:
-        if (constant(0)) return add(expr->args[1], factor * expr->args[0]->constant.real);
-        return constant(1) && add(expr->args[0], factor * expr->args[1]->constant.real);
-      default: return false;
-    }
-  }
-};
 
 /// An operand over the indices of [batch..., queries, keys, D], or [batch..., queries, keys, Dv] for the values.
 struct Operand {
@@ -87,7 +59,7 @@ class AttentionMatcher {
     const Expr score = substitute_indices(*argument, at);
     std::vector<Expr> loads;
     visit({score}, [&](const Expr& expr) {
-      if (expr->op == Op::kLoad && as_scaled_load(expr)) loads.push_back(expr);
+      if (is_plain_load(expr)) loads.push_back(expr);
     });
     for (const Expr& load : loads) {
       if (match_first_product(score, load)) return build();
@@ -117,9 +89,13 @@ class AttentionMatcher {
     nodes_ = first.nodes;
 
     const Expr epilogue = substitute_indices(first.stores[0].value, unravel(plan_.position(load), first.shape));
-    score_ = {};
     const Expr whole = rewrite({score}, [&](const Expr& expr) { return expr == load ? epilogue : expr; })[0];
-    return score_.add(whole, 1) && score_.scale > 0;
+    // Rounding the scores, as a half-precision model does, is not worth keeping.
+    const Expr exact = rewrite({whole}, [](const Expr& expr) {
+      return expr->op == Op::kNarrow && is_float(expr->type) ? expr->args[0] : expr;
+    })[0];
+    score_ = as_linear(exact).value_or(Linear{});
+    return score_.scale > 0;
   }
 
   std::optional<std::vector<Step>> build() {
@@ -208,14 +184,10 @@ class AttentionMatcher {
   /// The remaining terms as one tensor.
   std::optional<Operand> gather_bias() {
     if (score_.terms.empty()) return std::nullopt;
-    Expr sum = score_.terms[0];
-    for (size_t k = 1; k < score_.terms.size(); ++k) sum = sum + score_.terms[k];
-    if (sum->op == Op::kLoad && as_scaled_load(sum)) return Operand{sum->buffer, plan_.position(sum)};
+    const Expr sum = score_.sum_of_terms();
+    if (is_plain_load(sum)) return Operand{sum->buffer, plan_.position(sum)};
     uint64_t used = 0;
-    visit({sum}, [&](const Expr& expr) {
-      used |= expr->dim.index_mask();
-      for (const Dim index : expr->indices) used |= index.index_mask();
-    });
+    for (const Dim dim : dims_of({sum})) used |= dim.index_mask();
     return store(weights_.shape, sum, used);
   }
 
@@ -239,7 +211,7 @@ class AttentionMatcher {
   Dims space_;
   Operand q_{};
   Operand k_{};
-  Score score_;
+  Linear score_;
   std::vector<std::string> nodes_;
   Refinement batch_;
   std::vector<Step> steps_;
@@ -249,13 +221,12 @@ class AttentionMatcher {
 
 void recognise_attention(Plan& plan) {
   const Uses uses(plan);
-  std::vector<Step> steps;
-  for (const Step& step : plan.steps) {
-    const bool is_product = std::holds_alternative<MatMul>(step.primitive);
-    const auto replacement = is_product ? AttentionMatcher(plan, uses, step).match() : std::nullopt;
-    for (const Step& next : replacement.value_or(std::vector{step})) steps.push_back(next);
+  std::vector<std::vector<Step>> replacements(plan.steps.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (!std::holds_alternative<MatMul>(plan.steps[i].primitive)) continue;
+    replacements[i] = AttentionMatcher(plan, uses, plan.steps[i]).match().value_or(std::vector<Step>{});
   }
-  plan.steps = std::move(steps);
+  replace_steps(plan, std::move(replacements));
 }
 
 }  // namespace pliant

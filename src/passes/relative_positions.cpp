@@ -39,8 +39,7 @@ std::pair<BufferId, Dim> through_copy(const Plan& plan, const Uses& uses, Buffer
   if (!producer) return {buffer, position};
   const Step& copy = plan.steps[*producer];
   const Expr& value = copy.stores[0].value;
-  if (!is_map(copy) || value->op != Op::kLoad || !as_scaled_load(value) || !stores_in_order(plan, copy))
-    return {buffer, position};
+  if (!is_map(copy) || !is_plain_load(value) || !stores_in_order(plan, copy)) return {buffer, position};
   return {value->buffer, plan.position(substitute_indices(value, unravel(position, copy.shape)))};
 }
 
@@ -100,8 +99,7 @@ std::optional<RelativePositions> take_relative_positions(Plan& plan, const Uses&
   std::vector<std::pair<TableTerm, int64_t>> found;  // with the number of key positions that each tells apart
   for (size_t number = 0; number < terms.size(); ++number) {
     const Expr& term = terms[number];
-    const std::optional<size_t> producer =
-        term->op == Op::kLoad && as_scaled_load(term) ? uses.producer(term->buffer) : std::nullopt;
+    const std::optional<size_t> producer = is_plain_load(term) ? uses.producer(term->buffer) : std::nullopt;
     if (!producer) continue;
     const Step& step = plan.steps[*producer];
     const auto* matmul = std::get_if<MatMul>(&step.primitive);

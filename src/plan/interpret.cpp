@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "base/element.h"
 #include "base/fail.h"
@@ -86,12 +87,19 @@ using RowFunction = std::function<void(const Point&, std::vector<double>&)>;
 RowFunction rows_of(const Memory& /*memory*/, const Map& /*map*/) { return nullptr; }
 
 RowFunction rows_of(const Memory& memory, const MatMul& matmul) {
-  return [a = Array(memory, matmul.a), b = Array(memory, matmul.b)](const Point& point, std::vector<double>& row) {
-    std::fill(row.begin(), row.end(), 0);
-    for (int64_t k = 0; k < a.shape.back(); ++k) {
-      const double left = a.matrix(point, point[point.size() - 2], k);
-      for (size_t n = 0; n < row.size(); ++n) row[n] += left * b.matrix(point, k, static_cast<int64_t>(n));
+  return [a = Array(memory, matmul.a), b = Array(memory, matmul.b), right = std::vector<double>()](
+             const Point& point, std::vector<double>& row) mutable {
+    const int64_t m = point[point.size() - 2];
+    if (m == 0) {  // folding constants spends its time here, so each right-hand matrix is read just once
+      right.clear();
+      for (int64_t n = 0; n < b.shape.back(); ++n) {
+        for (int64_t k = 0; k < a.shape.back(); ++k) right.push_back(b.matrix(point, k, n));
+      }
     }
+    std::vector<double> left;
+    for (int64_t k = 0; k < a.shape.back(); ++k) left.push_back(a.matrix(point, m, k));
+    for (size_t n = 0; n < row.size(); ++n)
+      row[n] = std::transform_reduce(left.begin(), left.end(), right.data() + n * left.size(), 0.0);
   };
 }
 

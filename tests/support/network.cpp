@@ -87,7 +87,7 @@ Model Network::model(const std::vector<std::string>& outputs) && {
 
 Plan plan_of(const Model& model, bool half_precision, bool optimised) {
   Plan plan = trace(model.data()->graph(""), model.data()->dims, {.lower = true}).plan;
-  if (optimised) optimise(plan, {.half_precision = half_precision});
+  if (optimised) optimise(plan, {.half_precision = half_precision, .launches_are_costly = true});
   return plan;
 }
 

@@ -41,7 +41,7 @@ class Network : public GraphBuilder {
   uint32_t seed_ = 1;
 };
 
-/// The plan of a model's only graph, optimised or as traced.
+/// The plan of a model's only graph, optimised as for a GPU or as traced.
 Plan plan_of(const Model& model, bool half_precision = false, bool optimised = true);
 
 /// Seeded inputs at `shapes`, which are in the order of the graph's inputs. Integers are 0 to 3.

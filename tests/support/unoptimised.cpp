@@ -6,14 +6,15 @@
 
 namespace pliant::testing {
 
-Tensors run_unoptimised(const Model& model, const Tensors& inputs) {
+Tensors interpret_model(const Model& model, const Tensors& inputs, const std::optional<PassOptions>& passes) {
   const Graph& graph = model.data()->graph("");
   Shapes shapes;
   for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();
   Admission admission = GraphContract(model.data(), graph).admit(shapes);
   admission.options.hint = admission.symbols;
   admission.options.lower = true;
-  const Plan plan = trace(graph, model.data()->dims, admission.options).plan;
+  Plan plan = trace(graph, model.data()->dims, admission.options).plan;
+  if (passes) optimise(plan, *passes);
 
   std::vector<Tensor> tensors;
   std::vector<void*> memory;
