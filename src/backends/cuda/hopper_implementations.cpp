@@ -1,7 +1,9 @@
-#include "backends/cuda/implementation.h"
+#include "backends/cuda/hopper_kernels.h"
 
 namespace pliant::cuda {
 
-std::vector<Implementation> hopper_implementations() { return {}; }
+std::vector<Implementation> hopper_implementations() {
+  return {{"depthwise", choose_depthwise}, {"hopper_stem", choose_hopper_stem}, {"hopper_gemm", choose_hopper_gemm}};
+}
 
 }  // namespace pliant::cuda

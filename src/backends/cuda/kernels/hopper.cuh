@@ -92,8 +92,17 @@ __device__ __forceinline__ void mbarrier_arrive(unsigned barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-__device__ __forceinline__ void mbarrier_arrive_in_block(unsigned barrier, unsigned rank) {
-  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address_in_block(barrier, rank)) : "memory");
+// These two cost no branch, which matters in a main loop.
+__device__ __forceinline__ void mbarrier_arrive_if(bool condition, unsigned barrier) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(barrier),
+               "r"(int(condition))
+               : "memory");
+}
+
+__device__ __forceinline__ void mbarrier_arrive_in_cluster_if(bool condition, unsigned barrier) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0]; }" ::"r"(barrier),
+               "r"(int(condition))
+               : "memory");
 }
 
 __device__ __forceinline__ void mbarrier_arrive_expecting(unsigned barrier, unsigned bytes) {
