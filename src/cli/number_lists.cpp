@@ -13,17 +13,12 @@ namespace {
 
 using Spellings = std::span<const std::string_view>;
 
-constexpr auto kBlanks = std::to_array<std::string_view>(
-    {" ", "\t", "\r", "\n", "\u00a0", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff"});
-constexpr auto kSeparators = std::to_array<std::string_view>({"x", "X", ",", "*", "\u00d7", "\u2715", "\uff0c"});
-constexpr auto kWrappers = std::to_array<std::pair<std::string_view, std::string_view>>({{"torch.Size(", ")"},
-                                                                                         {"[", "]"},
-                                                                                         {"(", ")"},
-                                                                                         {"{", "}"},
-                                                                                         {"\"", "\""},
-                                                                                         {"'", "'"},
-                                                                                         {"\u201c", "\u201d"},
-                                                                                         {"\u2018", "\u2019"}});
+constexpr auto kBlanks =
+    std::to_array<std::string_view>({" ", "\t", "\r", "\n", "\u00a0", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff",
+                                     "\"", "'", "`", "\u2018", "\u2019", "\u201c", "\u201d"});
+constexpr auto kSeparators = std::to_array<std::string_view>({"x", "X", ",", ";", "*", "\u00d7", "\u2715", "\uff0c"});
+constexpr auto kWrappers = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"torch.Size(", ")"}, {"[", "]"}, {"(", ")"}, {"{", "}"}});
 
 /// The length of the spelling that `text` starts with, or 0.
 size_t leading(std::string_view text, Spellings spellings) {
@@ -98,7 +93,7 @@ Shape parse_shape(std::string_view text) {
   if (trim_blanks(text) == "scalar") return shape;
   for (const std::string_view item : list_items(text)) {
     int64_t size = 0;
-    const std::errc error = parse_number(item, size);
+    const std::errc error = parse_number(item.ends_with(".0") ? item.substr(0, item.size() - 2) : item, size);
     if (item.empty()) fail("'{}' is not a shape: a size is missing; write it as 1x3x608x456", text);
     if (error == std::errc::result_out_of_range) fail("'{}' is not a shape: {} is too large", text, item);
     if (error != std::errc{}) fail("'{}' is not a shape: '{}' is not a size; write it as 1x3x608x456", text, item);

@@ -8,7 +8,7 @@
 // Lists of numbers as people type and paste them.
 namespace pliant::cli {
 
-/// Without the blanks at its ends, Unicode's no-break and zero-width ones included.
+/// Without the blanks and quotation marks at its ends, Unicode's included.
 std::string_view trim_blanks(std::string_view text);
 
 /// Reads 1x3x608x456, 1,3,608,456, [1, 3, 608, 456], (1, 3, 608, 456), torch.Size([1, 3, 608, 456]) and the like.

@@ -31,10 +31,11 @@ bool contains(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-/// Splits NAME=TEXT. Both a name and a path may hold a '=', so the longest name of an input wins.
+/// Splits NAME=TEXT, or trtexec's NAME:TEXT. Both a name and a path may hold those signs, so the longest name of an
+/// input wins.
 std::pair<std::string, std::string> split_assignment(const std::string& option, const std::string& word,
                                                      const std::vector<std::string>& inputs) {
-  for (size_t at = word.rfind('='); at != std::string::npos && at > 0; at = word.rfind('=', at - 1)) {
+  for (size_t at = word.find_last_of("=:"); at != std::string::npos && at > 0; at = word.find_last_of("=:", at - 1)) {
     const std::string_view name = std::string_view(word).substr(0, at);
     for (const std::string_view spelling : {name, trim_blanks(name)}) {
       if (contains(inputs, spelling)) return {std::string(spelling), word.substr(at + 1)};
