@@ -2,9 +2,11 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <deque>
 #include <unordered_map>
 
 #include "base/half.h"
+#include "base/parallel.h"
 #include "passes/editing.h"
 #include "passes/passes.h"
 
@@ -53,10 +55,10 @@ class HalfAssigner {
         huge_(plan.buffers.size()) {}
 
   void run() {
-    for (BufferId id = 0; id < static_cast<BufferId>(huge_.size()); ++id) {
-      huge_[static_cast<size_t>(id)] =
-          is_constant(id) && !uses_.readers(id).empty() && !fits_in_half(plan_.buffer(id).data);
-    }
+    run_in_parallel(huge_.size(), [&](size_t number) {
+      const auto id = static_cast<BufferId>(number);
+      huge_[number] = is_constant(id) && !uses_.readers(id).empty() && !fits_in_half(plan_.buffer(id).data);
+    });
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
       half_step_[i] = runs_in_half(plan_.steps[i]);
       mark_huge_results(plan_.steps[i]);
@@ -206,7 +208,7 @@ class HalfAssigner {
   Uses uses_;
   std::vector<bool> half_step_;
   std::vector<bool> feeds_product_;
-  std::vector<bool> huge_;
+  std::deque<bool> huge_;  // not packed into bits, since threads fill it
 };
 
 }  // namespace

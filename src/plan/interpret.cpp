@@ -8,6 +8,7 @@
 
 #include "base/element.h"
 #include "base/fail.h"
+#include "base/parallel.h"
 #include "plan/program.h"
 #include "plan/scalar.h"
 #include "shape/evaluate.h"
@@ -90,7 +91,8 @@ RowFunction rows_of(const Memory& memory, const MatMul& matmul) {
   return [a = Array(memory, matmul.a), b = Array(memory, matmul.b), right = std::vector<double>()](
              const Point& point, std::vector<double>& row) mutable {
     const int64_t m = point[point.size() - 2];
-    if (m == 0) {  // folding constants spends its time here, so each right-hand matrix is read just once
+    if (m == 0 ||
+        right.empty()) {  // folding constants spends its time here, so each right-hand matrix is read just once
       right.clear();
       for (int64_t n = 0; n < b.shape.back(); ++n) {
         for (int64_t k = 0; k < a.shape.back(); ++k) right.push_back(b.matrix(point, k, n));
@@ -186,8 +188,12 @@ class Interpreter {
     if (primitive_) results_.resize(static_cast<size_t>(shape_.back()));
   }
 
-  void run() {
+  /// Runs one of `parts` equal shares of the rows.
+  void run(int64_t part, int64_t parts) {
+    const int64_t rows = element_count(Shape(shape_.begin(), shape_.end() - 1));
+    int64_t row = 0;
     for_each_point(shape_, shape_.size() - 1, point_, [&] {
+      if (row++ * parts / rows != part) return;
       if (primitive_) primitive_(point_, results_);
       for (int stage = 0; stage < stages_; ++stage) reduce_row(stage);
       store_row();
@@ -308,7 +314,15 @@ void copy_strided(char* to, const char* from, int64_t count, int64_t stride) {
 
 void interpret(const Plan& plan, const Step& step, std::span<const int64_t> symbols, std::span<void* const> memory) {
   const Memory access(plan, symbols, memory);
-  Interpreter(plan, step, access).run();
+  constexpr int64_t kPointsInAPart = 1 << 15;
+  constexpr int64_t kMostParts = 16;
+  // Indices that come from data may repeat, and then the order of the stores matters.
+  const bool scatters = std::any_of(step.stores.begin(), step.stores.end(),
+                                    [](const Store& store) { return !store.place->args.empty(); });
+  const int64_t parts =
+      scatters ? 1 : std::clamp<int64_t>(evaluate(product(step.shape), symbols) / kPointsInAPart, 1, kMostParts);
+  run_in_parallel(static_cast<size_t>(parts),
+                  [&](size_t part) { Interpreter(plan, step, access).run(static_cast<int64_t>(part), parts); });
 }
 
 Tensor gather_constant(const Plan& plan, const View& view, DType type) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cuda/device/parallel.h"
+#include "base/parallel.h"
 
 namespace pliant::cuda {
 namespace {

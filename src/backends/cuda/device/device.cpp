@@ -4,9 +4,9 @@
 #include <map>
 
 #include "backends/cuda/device/compiler.h"
-#include "backends/cuda/device/parallel.h"
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/parallel.h"
 
 namespace pliant::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/cuda/device/parallel.h"
+#include "base/parallel.h"
 
 #include <sched.h>
 
@@ -8,10 +8,10 @@
 #include <thread>
 #include <vector>
 
-namespace pliant::cuda {
+namespace pliant {
 namespace {
 
-// Each compilation takes a few hundred MB.
+// Compiling one kernel, the largest user, takes a few hundred MB.
 constexpr size_t kMostThreads = 16;
 
 size_t usable_cores() {
@@ -45,4 +45,4 @@ void run_in_parallel(size_t count, const std::function<void(size_t)>& work) {
   if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace pliant::cuda
+}  // namespace pliant

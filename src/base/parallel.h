@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <functional>
 
-namespace pliant::cuda {
+namespace pliant {
 
 /// Runs `work(0)` to `work(count - 1)` on threads of its own, and then throws the first exception, if there was one.
 void run_in_parallel(size_t count, const std::function<void(size_t)>& work);
 
-}  // namespace pliant::cuda
+}  // namespace pliant
