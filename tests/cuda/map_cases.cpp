@@ -157,6 +157,21 @@ void scalar_chain(PlanMaker& m) {
   m.step({}, {m.store(kF32, {}, m.load(middle, {}) + 1)});
 }
 
+// Two chains that share nothing but the input, and memory if the arena uses it again. The second forks and joins.
+void branches(PlanMaker& m) {
+  const Dims shape = {m.symbol(0)};
+  const Dims i = m.indices(shape);
+  const auto into_temporary = [&](const Expr& value) {
+    Expr place = m.load(m.plan.add_temporary(kF32, shape), i);
+    m.step(shape, {{place, value}});
+    return place;
+  };
+  const Expr x = m.load(m.input(kF32, shape), i);
+  m.step(shape, {m.store(kF32, shape, into_temporary(x * 2) + 1)});
+  const Expr left = into_temporary(x * 3), right = into_temporary(x + 4);
+  m.step(shape, {m.store(kF32, shape, left * right)});
+}
+
 }  // namespace
 
 std::vector<PlanCase> map_cases() {
@@ -176,7 +191,8 @@ std::vector<PlanCase> map_cases() {
           {"GlobalPool", global_pool, {{64, 49}, {24, 5000}, {5, 9}}},
           {"MaxPool", max_pool, {{12}, {7}}},
           {"IndexOfLargest", index_of_largest},
-          {"ScalarChain", scalar_chain}};
+          {"ScalarChain", scalar_chain},
+          {"Branches", branches, {{64}, {40000}}}};
 }
 
 }  // namespace pliant::testing

@@ -35,7 +35,7 @@ std::string source_of(const std::string& name, const std::vector<int64_t>& symbo
 
 std::vector<std::string> names_on_t4(const std::string& name, const std::vector<int64_t>& symbols) {
   std::vector<std::string> names;
-  for (const cuda::Launch& launch : launches_of(name, symbols, Target::t4(), "small")) {
+  for (const cuda::Launch& launch : launches_of(name, symbols, Target::t4(), "few_rows,small")) {
     names.push_back(std::visit([](const auto& any) { return any.name; }, launch));
   }
   return names;

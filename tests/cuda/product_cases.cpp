@@ -93,7 +93,11 @@ PlanCase conv_case(const char* name, const ConvCase& sizes) {
 }  // namespace
 
 std::vector<PlanCase> product_cases() {
-  return {{"Linear16", [](PlanMaker& m) { linear_with_residual(m, kF16); }, {{1}, {300}}},
+  return {{"Linear16", [](PlanMaker& m) { linear_with_residual(m, kF16); }, {{1}, {300}, {2000}}},
+          {"DeepLinear",
+           [](PlanMaker& m) {
+             m.step({9, 44}, {m.store(kF16, {9, 44}, result_expr(kF32))}, linear(m, kF16, kF16, 9, 2568, 44));
+           }},
           {"Linear32", [](PlanMaker& m) { linear_with_residual(m, kF32); }, {{70}}},
           {"RaggedLinear", ragged_linear, {{45}}},
           {"Heads16", [](PlanMaker& m) { heads(m, kF16); }, {{16, 32}, {9, 5}, {8, 0}}},

@@ -140,8 +140,9 @@ INSTANTIATE_TEST_SUITE_P(Maps, EveryPlan,
                          ::testing::Combine(::testing::ValuesIn(map_cases()), ::testing::Values(Route{})), case_name);
 INSTANTIATE_TEST_SUITE_P(Products, EveryPlan,
                          ::testing::Combine(::testing::ValuesIn(product_cases()),
-                                            ::testing::Values(Route{}, Route{"ByLibrary", 75, "small,depthwise"},
-                                                              Route{"ByLoops", 75, "cublas,cudnn,depthwise"})),
+                                            ::testing::Values(Route{},
+                                                              Route{"ByLibrary", 75, "few_rows,small,depthwise"},
+                                                              Route{"ByLoops", 75, "few_rows,cublas,cudnn,depthwise"})),
                          case_name);
 
 TEST_F(OnGpu, AnIndexOutOfRangeFailsOneRun) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/dependencies.h"
 #include "base/parallel.h"
 
 namespace pliant::cuda {
@@ -41,19 +42,21 @@ void link_weights(CudaBoundPlan& bound) {
 
 CudaExecutable::CudaExecutable(Device& device, const Switches& switches, Plan plan)
     : device_(device),
-      dump_(switches.dump),
+      switches_(switches),
       plan_(std::move(plan)),
       planner_(plan_, target_to_plan_for(device, switches), switches.skip) {
   for (const Step& step : plan_.steps) at_edge_.push_back(touches_edge(plan_, step));
 }
 
 std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding binding) const {
+  if (switches_.branches) separate_small_temporaries(plan_, binding);
   auto bound = std::make_shared<CudaBoundPlan>(plan_, std::move(binding));
   {
     const std::lock_guard lock(mutex_);
     std::vector<StepLaunches> steps = planner_.plan(bound->binding());
     for (size_t step = 0; step < steps.size(); ++step) {
       bound->workspace_bytes = std::max(bound->workspace_bytes, steps[step].workspace_bytes);
+      bound->uses_workspace.push_back(steps[step].workspace_bytes > 0);
       for (Launch& launch : steps[step].launches)
         bound->launches.push_back({std::move(launch), nullptr, step, at_edge_[step]});
     }
@@ -66,7 +69,7 @@ std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding binding) const {
   for (const ReadyLaunch& ready : bound->launches) {
     if (const auto* kernel = std::get_if<KernelLaunch>(&ready.launch)) kernels.push_back(kernel);
   }
-  const std::vector<CUfunction> functions = device_.load(kernels, dump_);
+  const std::vector<CUfunction> functions = device_.load(kernels, switches_.dump);
   auto function = functions.begin();
   for (ReadyLaunch& ready : bound->launches) {
     if (auto* kernel = std::get_if<KernelLaunch>(&ready.launch)) {

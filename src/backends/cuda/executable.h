@@ -27,6 +27,7 @@ class CudaBoundPlan final : public BoundPlan {
   std::vector<ReadyLaunch> launches;
   std::vector<DeviceSpan> constants;
   size_t workspace_bytes = 0;
+  std::vector<bool> uses_workspace;  // by step
 };
 
 class CudaExecutable final : public Executable {
@@ -42,7 +43,7 @@ class CudaExecutable final : public Executable {
   void upload_new_constants() const;
 
   Device& device_;
-  std::string dump_;
+  Switches switches_;
   Plan plan_;
   std::vector<bool> at_edge_;  // by step
 

@@ -54,7 +54,7 @@ struct Resources {
 class CudaExecutor final : public Executor {
  public:
   CudaExecutor(const Device& device, const Switches& switches, CUstream stream)
-      : device_(device), stream_(stream), graphs_(switches.graphs) {
+      : device_(device), stream_(stream), graphs_(switches.graphs), branches_(switches.branches) {
     const Device::Scope scope(device_);
     auto own = std::make_unique<Resources>(device, switches.dependent_launch && device.target().has_dependent_launch());
     if (stream_ == nullptr) {
@@ -124,7 +124,8 @@ class CudaExecutor final : public Executor {
       const auto last =
           std::find_if(first, bound.launches.end(), [&](const auto& ready) { return ready.step != first->step; });
       own_->launcher.start({first, last}, addresses, stream_);
-      const CapturedGraph graph = own_->launcher.capture({first, last}, addresses, kProfileRepeats);
+      const CapturedGraph graph = own_->launcher.capture(
+          {first, last}, addresses, one_after_another(static_cast<size_t>(last - first) * kProfileRepeats));
       launch(graph);
       times[first->step] = time([&] { launch(graph); }) / kProfileRepeats;
       first = last;
@@ -201,7 +202,8 @@ class CudaExecutor final : public Executor {
 
   void replay(KnownShape& known, const CudaBoundPlan& bound, const Addresses& addresses) {
     if (known.arena != own_->arena.data()) {
-      known.graph = own_->launcher.capture(bound.launches, addresses);
+      known.graph = own_->launcher.capture(bound.launches, addresses,
+                                           branches_ ? side_by_side(bound) : one_after_another(bound.launches.size()));
       known.arena = own_->arena.data();
       known.buffers = buffers_;
     } else if (known.buffers != buffers_) {
@@ -219,6 +221,7 @@ class CudaExecutor final : public Executor {
   const Device& device_;
   CUstream stream_;
   bool graphs_;
+  bool branches_;
   std::unique_ptr<Resources> own_;
   std::vector<char*> buffers_;
   std::vector<Staged> staged_;

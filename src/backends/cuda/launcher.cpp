@@ -1,18 +1,20 @@
 #include "backends/cuda/launcher.h"
 
+#include <algorithm>
+
+#include "backends/cuda/dependencies.h"
 #include "base/fail.h"
 
 namespace pliant::cuda {
 namespace {
 
-CUgraphNode last_captured_node(CUstream stream) {
+std::vector<CUgraphNode> last_captured_nodes(CUstream stream) {
   CUstreamCaptureStatus status{};
   const CUgraphNode* nodes = nullptr;
   const CUgraphEdgeData* edges = nullptr;
   size_t count = 0;
   check(driver().capture_info(stream, &status, nullptr, nullptr, &nodes, &edges, &count), "capture a graph");
-  if (count != 1) fail_internal("a captured launch left {} nodes to depend on", count);
-  return nodes[0];
+  return {nodes, nodes + count};
 }
 
 GraphInstance instantiate(const GraphTemplate& graph) {
@@ -22,6 +24,30 @@ GraphInstance instantiate(const GraphTemplate& graph) {
 }
 
 }  // namespace
+
+LaunchOrder one_after_another(size_t launches) {
+  LaunchOrder order(launches);
+  for (size_t i = 1; i < launches; ++i) order[i] = {i - 1};
+  return order;
+}
+
+LaunchOrder side_by_side(const CudaBoundPlan& bound) {
+  const auto dependencies = find_dependencies(bound.plan, bound.binding(), bound.uses_workspace);
+  // What to wait for, to wait for a step. One with no launches hands on its own.
+  std::vector<std::vector<size_t>> ends(dependencies.size());
+  LaunchOrder order;
+  for (size_t step = 0; step < ends.size(); ++step) {
+    std::vector<size_t>& end = ends[step];
+    for (const size_t before : dependencies[step]) end.insert(end.end(), ends[before].begin(), ends[before].end());
+    std::ranges::sort(end);
+    end.erase(std::unique(end.begin(), end.end()), end.end());
+    while (order.size() < bound.launches.size() && bound.launches[order.size()].step == step) {
+      order.push_back(end);
+      end = {order.size() - 1};
+    }
+  }
+  return order;
+}
 
 void** Launcher::write_parameters(const KernelLaunch& kernel, const Addresses& addresses) {
   const auto lines_of = [](const Parameter& parameter) { return parameter.bytes() / sizeof(ParameterLine) + 1; };
@@ -38,7 +64,7 @@ void** Launcher::write_parameters(const KernelLaunch& kernel, const Addresses& a
   return parameters_.data();
 }
 
-void Launcher::start_one(const ReadyLaunch& ready, const ReadyLaunch* previous, Addresses& addresses, CUstream stream) {
+void Launcher::start_one(const ReadyLaunch& ready, bool follows_kernels, Addresses& addresses, CUstream stream) {
   addresses.next_weights = ready.next_weights;
   if (const auto* call = std::get_if<LibraryCall>(&ready.launch)) {
     libraries_.use_stream(stream);
@@ -49,8 +75,7 @@ void Launcher::start_one(const ReadyLaunch& ready, const ReadyLaunch* previous, 
   const auto& kernel = std::get<KernelLaunch>(ready.launch);
   std::array<CUlaunchAttribute, 2> attributes{};
   unsigned count = 0;
-  // A library's call may end with something that is not a kernel.
-  if (dependent_launch_ && previous != nullptr && previous->function != nullptr) {
+  if (dependent_launch_ && follows_kernels) {
     attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attributes[count++].value.programmaticStreamSerializationAllowed = 1;
   }
@@ -73,17 +98,17 @@ void Launcher::start_one(const ReadyLaunch& ready, const ReadyLaunch* previous, 
 }
 
 void Launcher::start(std::span<const ReadyLaunch> launches, Addresses addresses, CUstream stream) {
-  const ReadyLaunch* previous = nullptr;
+  bool follows_kernel = false;
   for (const ReadyLaunch& ready : launches) {
-    start_one(ready, previous, addresses, stream);
-    previous = &ready;
+    start_one(ready, follows_kernel, addresses, stream);
+    follows_kernel = ready.function != nullptr;
   }
 }
 
-CapturedGraph Launcher::record(std::span<const ReadyLaunch> launches, Addresses addresses, int repeats) {
+CapturedGraph Launcher::record(std::span<const ReadyLaunch> launches, Addresses addresses, LaunchOrder order) {
   if (!capture_stream_) capture_stream_ = make_stream(CU_STREAM_NON_BLOCKING);
   CUstream stream = capture_stream_.get();
-  CapturedGraph captured;
+  CapturedGraph captured{std::move(order)};
   const auto finish = [&] {
     CUgraph graph = nullptr;
     const CUresult result = driver().end_capture(stream, &graph);
@@ -94,16 +119,36 @@ CapturedGraph Launcher::record(std::span<const ReadyLaunch> launches, Addresses 
   // Relaxed, so that other threads may go on allocating and waiting.
   check(driver().begin_capture(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "capture a graph");
   try {
-    const ReadyLaunch* previous = nullptr;
-    for (size_t i = 0; i < launches.size() * static_cast<size_t>(repeats); ++i) {
-      const size_t number = i % launches.size();
+    std::vector<std::vector<CUgraphNode>> ends;
+    for (const std::vector<size_t>& earlier : captured.order) {
+      std::vector<CUgraphNode> awaited;
+      bool follows_kernels = !earlier.empty();
+      for (const size_t before : earlier) {
+        awaited.insert(awaited.end(), ends[before].begin(), ends[before].end());
+        follows_kernels = follows_kernels && launches[before % launches.size()].function != nullptr;
+      }
+      check(driver().set_capture_dependencies(stream, awaited.data(), nullptr, awaited.size(),
+                                              CU_STREAM_SET_CAPTURE_DEPENDENCIES),
+            "capture a graph");
+      const size_t number = ends.size() % launches.size();
       const ReadyLaunch& ready = launches[number];
-      start_one(ready, previous, addresses, stream);
-      previous = &ready;
+      start_one(ready, follows_kernels, addresses, stream);
+      ends.push_back(last_captured_nodes(stream));
       if (ready.at_edge && ready.function == nullptr) captured.library_at_edge = true;
-      if (ready.at_edge && ready.function != nullptr)
-        captured.edge_nodes.emplace_back(number, last_captured_node(stream));
+      if (ready.at_edge && ready.function != nullptr) captured.edge_nodes.emplace_back(number, ends.back().at(0));
     }
+    // A capture must end with all its branches joined.
+    std::vector<bool> followed(ends.size(), false);
+    for (const std::vector<size_t>& earlier : captured.order) {
+      for (const size_t before : earlier) followed[before] = true;
+    }
+    std::vector<CUgraphNode> leaves;
+    for (size_t i = 0; i < ends.size(); ++i) {
+      if (!followed[i]) leaves.insert(leaves.end(), ends[i].begin(), ends[i].end());
+    }
+    check(driver().set_capture_dependencies(stream, leaves.data(), nullptr, leaves.size(),
+                                            CU_STREAM_SET_CAPTURE_DEPENDENCIES),
+          "capture a graph");
   } catch (...) {
     finish();
     throw;
@@ -112,15 +157,15 @@ CapturedGraph Launcher::record(std::span<const ReadyLaunch> launches, Addresses 
   return captured;
 }
 
-CapturedGraph Launcher::capture(std::span<const ReadyLaunch> launches, const Addresses& addresses, int repeats) {
-  CapturedGraph captured = record(launches, addresses, repeats);
+CapturedGraph Launcher::capture(std::span<const ReadyLaunch> launches, const Addresses& addresses, LaunchOrder order) {
+  CapturedGraph captured = record(launches, addresses, std::move(order));
   captured.instance = instantiate(captured.graph);
   return captured;
 }
 
 void Launcher::redirect(CapturedGraph& graph, std::span<const ReadyLaunch> launches, Addresses addresses) {
   if (graph.library_at_edge) {
-    const CapturedGraph fresh = record(launches, addresses, 1);
+    const CapturedGraph fresh = record(launches, addresses, graph.order);
     CUgraphExecUpdateResultInfo why{};
     if (driver().update_graph(graph.instance.get(), fresh.graph.get(), &why) != CUDA_SUCCESS) {
       graph.instance = instantiate(fresh.graph);

@@ -9,8 +9,15 @@
 
 namespace pliant::cuda {
 
+/// For each launch, the earlier ones that it waits for.
+using LaunchOrder = std::vector<std::vector<size_t>>;
+
+LaunchOrder one_after_another(size_t launches);
+LaunchOrder side_by_side(const CudaBoundPlan& bound);
+
 /// Launches as one CUDA graph.
 struct CapturedGraph {
+  LaunchOrder order;
   GraphTemplate graph;
   GraphInstance instance;
   /// The kernels at the edge, by their number among the launches.
@@ -26,8 +33,9 @@ class Launcher {
 
   void start(std::span<const ReadyLaunch> launches, Addresses addresses, CUstream stream);
 
-  /// The launches, `repeats` times over. They must have been started once before, so that the libraries are ready.
-  CapturedGraph capture(std::span<const ReadyLaunch> launches, const Addresses& addresses, int repeats = 1);
+  /// The launches must have been started once before, so that the libraries are ready. They are repeated for as long as
+  /// `order` lasts.
+  CapturedGraph capture(std::span<const ReadyLaunch> launches, const Addresses& addresses, LaunchOrder order);
   /// Points a graph of these launches at other inputs and outputs.
   void redirect(CapturedGraph& graph, std::span<const ReadyLaunch> launches, Addresses addresses);
 
@@ -36,9 +44,9 @@ class Launcher {
     char bytes[64];
   };
 
-  /// `previous` is the launch just before it on the stream, if any.
-  void start_one(const ReadyLaunch& ready, const ReadyLaunch* previous, Addresses& addresses, CUstream stream);
-  CapturedGraph record(std::span<const ReadyLaunch> launches, Addresses addresses, int repeats);
+  /// Only a kernel that follows kernels of ours may start early: a library's call may end with something else.
+  void start_one(const ReadyLaunch& ready, bool follows_kernels, Addresses& addresses, CUstream stream);
+  CapturedGraph record(std::span<const ReadyLaunch> launches, Addresses addresses, LaunchOrder order);
   /// The result is good until the next call.
   void** write_parameters(const KernelLaunch& kernel, const Addresses& addresses);
 

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/codegen/map.h"
 #include "backends/cuda/direct.h"
+#include "backends/cuda/few_rows.h"
 #include "backends/cuda/library/choose.h"
 #include "base/fail.h"
 #include "base/log.h"
@@ -13,7 +14,7 @@ namespace pliant::cuda {
 namespace {
 
 std::vector<Implementation> list_implementations(const std::string& skip) {
-  std::vector<Implementation> all = {{"map", choose_map}};
+  std::vector<Implementation> all = {{"map", choose_map}, {"few_rows", choose_few_rows}};
   std::ranges::copy(attention_implementations(), std::back_inserter(all));
   std::ranges::copy(hopper_implementations(), std::back_inserter(all));
   all.insert(

@@ -23,6 +23,7 @@ Switches Switches::from_environment() {
   switches.skip = variable("PLIANT_CUDA_SKIP");
   switches.graphs = variable("PLIANT_CUDA_GRAPHS") != "0";
   switches.dependent_launch = variable("PLIANT_CUDA_PDL") != "0";
+  switches.branches = variable("PLIANT_CUDA_BRANCHES") != "0";
   switches.dump = variable("PLIANT_CUDA_DUMP");
   return switches;
 }

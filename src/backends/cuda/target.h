@@ -29,6 +29,8 @@ struct Switches {
   std::string skip;
   bool graphs = true;
   bool dependent_launch = true;
+  /// Whether independent steps may run side by side in a graph.
+  bool branches = true;
   /// A folder that gets each kernel's source and cubin.
   std::string dump;
 

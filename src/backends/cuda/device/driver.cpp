@@ -42,6 +42,7 @@ Driver open_driver() {
   PLIANT_DRIVER_FUNCTIONS(PLIANT_FIND)
 #undef PLIANT_FIND
   find(table.capture_info, "cuStreamGetCaptureInfo");
+  find(table.set_capture_dependencies, "cuStreamUpdateCaptureDependencies");
 
   const CUresult result = table.init(0);
   if (result == CUDA_ERROR_NO_DEVICE) fail_device("the NVIDIA driver finds no GPU; check CUDA_VISIBLE_DEVICES");

@@ -65,6 +65,7 @@ struct Driver {
 #undef PLIANT_DECLARE
   CUresult (*capture_info)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**,
                            const CUgraphEdgeData**, size_t*) = nullptr;
+  CUresult (*set_capture_dependencies)(CUstream, CUgraphNode*, const CUgraphEdgeData*, size_t, unsigned) = nullptr;
   /// 13000 for CUDA 13.0.
   int version = 0;
 };

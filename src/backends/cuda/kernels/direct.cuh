@@ -24,6 +24,22 @@ PLIANT_INLINE void read_run(Array<Format> array, Int64 position, Int64 stride, i
   }
 }
 
+struct MatrixStarts {
+  Int64 a, b;
+};
+
+PLIANT_INLINE MatrixStarts find_matrix(const ProductArguments& args, unsigned matrix) {
+  MatrixStarts starts = {};
+#pragma unroll 1
+  for (int axis = 0; axis < args.batch_axes; ++axis) {
+    const unsigned index = matrix % args.batch[axis].extent;
+    matrix /= args.batch[axis].extent;
+    starts.a += index * args.batch[axis].a_stride;
+    starts.b += index * args.batch[axis].b_stride;
+  }
+  return starts;
+}
+
 // kSplit neighbouring threads share the depth.
 template <typename A, typename B, Reading kReadA, Reading kReadB, int kSplit, typename Epilogue>
 PLIANT_INLINE void direct_product(const ProductArguments& args, const Epilogue& epilogue) {
@@ -34,15 +50,8 @@ PLIANT_INLINE void direct_product(const ProductArguments& args, const Epilogue& 
   const bool inside = item / runs < args.all_rows;
   const int row = inside ? item / runs : 0, column = item % runs * 8;
 
-  Int64 a = row % args.rows * args.a_row_stride, b = column * args.b_column_stride;
-  unsigned matrix = row / args.rows;
-#pragma unroll 1
-  for (int axis = 0; axis < args.batch_axes; ++axis) {
-    const unsigned index = matrix % args.batch[axis].extent;
-    matrix /= args.batch[axis].extent;
-    a += index * args.batch[axis].a_stride;
-    b += index * args.batch[axis].b_stride;
-  }
+  const MatrixStarts starts = find_matrix(args, row / args.rows);
+  const Int64 a = starts.a + row % args.rows * args.a_row_stride, b = starts.b + column * args.b_column_stride;
 
   wait_for_previous_kernel();
   const auto column_operands = epilogue.load_column(column);
