@@ -168,7 +168,7 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
     // Narrow or blocking copies need more threads than there is work for.
     variant.warps = async_copies && variant.alignment == 16 ? variant.block_heads : 4;
   } else if (work.keys <= kFew) {
-    variant.warp_tiles = work.widest_head <= 32 && work.queries >= 128 ? 2 : 1;
+    variant.warp_tiles = work.widest_head <= 32 && work.queries >= 128 && !problem.bias ? 2 : 1;
   } else if (narrow && fills_gpu && async_copies) {
     const bool long_rows = work.keys >= 1024;
     const auto busiest = [&](int warps) {
