@@ -78,6 +78,14 @@ void roll_and_repeat(PlanMaker& m) {
                          m.load(x, {i[0], mod(i[1] - 8, length)}) + m.load(x, {i[0], floor_div(i[1], repeats)}))});
 }
 
+// Each division is small, though its numerator times its stride is not.
+void shuffle_blocks(PlanMaker& m) {
+  const Dims shape = {m.symbol(0) * 4900};
+  const Dim i = m.indices(shape)[0];
+  const Dims at = {floor_div(i, 4900), mod(i, 70), mod(floor_div(i, 70), 70)};
+  m.step(shape, {m.store(kF16, shape, m.load(m.input(kF16, {m.symbol(0), 70, 70}), at))});
+}
+
 void wide_indices(PlanMaker& m) {
   const Dims shape = {m.symbol(0)};
   const Dim large = m.indices(shape)[0] * m.symbol(1) * m.symbol(1);
@@ -183,6 +191,7 @@ std::vector<PlanCase> map_cases() {
           {"Transpose", transpose, {{50, 72}, {301, 3}, {5, 37}}},
           {"ConcatAndReverse", concat_and_reverse, {{16, 24}, {12, 20}, {3, 8}, {0, 8}}},
           {"RollAndRepeat", roll_and_repeat, {{16, 4}, {7, 3}, {6, 2}}},
+          {"ShuffleBlocks", shuffle_blocks, {{2}}},
           {"WideIndices", wide_indices, {{100, 3}, {100, 1000000}}},
           {"GatherRows", gather_rows, {{32}, {5}}},
           {"LayerNormIntoWindows", layer_norm_into_windows, {{6, 5}, {38, 41}}},

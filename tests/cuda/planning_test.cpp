@@ -76,6 +76,7 @@ TEST(Planning, AccessesAreWideOnlyWhereTheSizesAlignThem) {
 }
 
 TEST(Planning, IndicesWidenWhenTheyMust) {
+  EXPECT_THAT(source_of("ShuffleBlocks", {100000}), HasSubstr("Index = int;"));
   EXPECT_THAT(source_of("WideIndices", {100, 3}), HasSubstr("Index = int;"));
   EXPECT_THAT(source_of("WideIndices", {100, 1000000}), HasSubstr("Index = Int64;"));
   EXPECT_THAT(source_of("BroadcastAdd", {1 << 20, 1 << 10}), HasSubstr("Index = Int64;"));

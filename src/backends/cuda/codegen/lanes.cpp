@@ -62,12 +62,16 @@ class Analysis {
     return runs_[dim] = run;
   }
 
-  /// No less than the size of `dim` and of each of its parts.
+  /// No less than the size of `dim`.
   double magnitude(Dim dim) {
-    if (!dim.has_index()) return std::abs(static_cast<double>(sizes_(dim)));
     if (const auto found = magnitudes_.find(dim); found != magnitudes_.end()) return found->second;
-    return magnitudes_[dim] = derive_magnitude(dim);
+    const double size = dim.has_index() ? derive_magnitude(dim) : std::abs(static_cast<double>(sizes_(dim)));
+    largest_ = std::max(largest_, size);
+    return magnitudes_[dim] = size;
   }
+
+  /// The largest magnitude so far, of a Dim or of a part of one.
+  double largest() const { return largest_; }
 
  private:
   Run derive(Dim dim) {
@@ -119,9 +123,12 @@ class Analysis {
 
   double derive_magnitude(Dim dim) {
     const std::span<const Dim> operands = dim.operands();
-    // The quick division needs a positive divisor.
-    const bool divides = dim.kind() == DimKind::kFloorDiv || dim.kind() == DimKind::kMod;
-    if (divides && !operands[1].has_index() && sizes_(operands[1]) <= 0) return HUGE_VAL;
+    if ((dim.kind() == DimKind::kFloorDiv || dim.kind() == DimKind::kMod) && !operands[1].has_index()) {
+      const double number = magnitude(operands[0]), divisor = magnitude(operands[1]);
+      // The quick division needs a positive divisor.
+      if (sizes_(operands[1]) <= 0) return HUGE_VAL;
+      return dim.kind() == DimKind::kMod ? divisor : std::ceil(number / divisor);
+    }
     double total = dim.kind() == DimKind::kSum ? std::abs(static_cast<double>(dim.constant())) : 1;
     for (size_t i = 0; i < operands.size(); ++i) {
       const double part = std::max(1.0, magnitude(operands[i]));
@@ -131,7 +138,7 @@ class Analysis {
         total = dim.kind() == DimKind::kProduct ? total * part : std::max(total, part);
       }
     }
-    return total;
+    return dim.kind() >= DimKind::kIsZero ? 1 : total;
   }
 
   Sizes& sizes_;
@@ -139,6 +146,7 @@ class Analysis {
   uint64_t count_;
   std::unordered_map<Dim, Run> runs_;
   std::unordered_map<Dim, double> magnitudes_;
+  double largest_ = 0;
 };
 
 // What is known of an instruction's value, from what is known of the earlier ones.
@@ -163,12 +171,13 @@ Run value_run(const Space& space, const Instruction& instruction, const std::vec
 Lanes analyse_lanes(const Space& space, Sizes& sizes, size_t axis, int count) {
   Analysis analysis(sizes, axis, count);
   Lanes lanes{.axis = axis, .count = count, .ragged = sizes(space.shape[axis]) % count != 0};
-  double largest = 1;
-  for (const Dim extent : space.shape) largest *= std::max(1.0, analysis.magnitude(extent));
+  double points = 1;
+  for (const Dim extent : space.shape) points *= std::max(1.0, analysis.magnitude(extent));
 
   std::vector<Run> runs;
   const auto access = [&](Dim position, Dim guard, int indirect, DType storage) {
-    largest = std::max({largest, analysis.magnitude(position), analysis.magnitude(guard)});
+    analysis.magnitude(position);
+    analysis.magnitude(guard);
     const Run run = analysis.run_of(position) + (indirect >= 0 ? runs[static_cast<size_t>(indirect)] : exactly(0));
     if (count == 1) return Spread::kSame;
     if (!run.regular || !analysis.run_of(guard).is_same()) return Spread::kScattered;
@@ -184,7 +193,7 @@ Lanes analyse_lanes(const Space& space, Sizes& sizes, size_t axis, int count) {
       runs.push_back(unknown(lanes.values.back() == Spread::kSame));
       continue;
     }
-    if (instruction.dim.has_index()) largest = std::max(largest, analysis.magnitude(instruction.dim));
+    if (instruction.dim.has_index()) analysis.magnitude(instruction.dim);
     runs.push_back(value_run(space, instruction, runs, analysis, axis));
     // Two values that change in opposite ways are still computed lane by lane.
     const bool same =
@@ -197,7 +206,7 @@ Lanes analyse_lanes(const Space& space, Sizes& sizes, size_t axis, int count) {
   for (const Write& write : space.program.writes) {
     lanes.writes.push_back(access(write.position, write.guard, write.indirect, write.storage));
   }
-  lanes.wide = largest > kLargestNarrowIndex;
+  lanes.wide = std::max(points, analysis.largest()) > kLargestNarrowIndex;
   return lanes;
 }
 
