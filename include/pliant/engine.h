@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "pliant/contract.h"
 #include "pliant/model.h"
 #include "pliant/tensor.h"
 
@@ -53,7 +54,7 @@ class Engine {
   Precision precision() const;
 
   /// Does the work of a first call at these shapes ahead of time. Throws ShapeError if they are refused.
-  RunPlan prepare(const Shapes& inputs) const;
+  RunPlan prepare(const Shapes& inputs, const Values& values = {}) const;
   /// Runs on a context of the engine's own, and returns the outputs on the host.
   Tensors run(const Tensors& inputs) const;
 
@@ -64,7 +65,7 @@ class Engine {
   Tensor to_host(const Tensor& tensor) const;
 
   /// The steps that run at these shapes, as text.
-  std::string describe_plan(const Shapes& inputs) const;
+  std::string describe_plan(const Shapes& inputs, const Values& values = {}) const;
 
   struct State;
 

@@ -21,8 +21,8 @@ std::string Engine::device() const { return state_->compiled.backend().name(); }
 
 Precision Engine::precision() const { return state_->compiled.precision(); }
 
-RunPlan Engine::prepare(const Shapes& inputs) const {
-  const std::shared_ptr<const Prepared> prepared = state_->compiled.prepare(inputs);
+RunPlan Engine::prepare(const Shapes& inputs, const Values& values) const {
+  const std::shared_ptr<const Prepared> prepared = state_->compiled.prepare(inputs, values);
   RunPlan result{{},
                  prepared->bound->binding().arena_bytes,
                  prepared->executable->weight_bytes(),
@@ -69,8 +69,8 @@ Tensor Engine::to_device(const Tensor& tensor) const {
 
 Tensor Engine::to_host(const Tensor& tensor) const { return copy_to_host(state_->compiled.backend(), tensor); }
 
-std::string Engine::describe_plan(const Shapes& inputs) const {
-  return to_string(state_->compiled.prepare(inputs)->executable->plan());
+std::string Engine::describe_plan(const Shapes& inputs, const Values& values) const {
+  return to_string(state_->compiled.prepare(inputs, values)->executable->plan());
 }
 
 struct Context::State {

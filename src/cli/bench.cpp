@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/timed_run.h"
+#include "contract/graph_contract.h"
 #include "graph/model_data.h"
 #include "pliant/contract.h"
 
@@ -34,10 +35,17 @@ size_t total_bytes(const Tensors& tensors) {
   return bytes;
 }
 
-/// Refuses before any memory is spent on the inputs.
-void expect_accepted(const Model& model, const std::string& graph, const Shapes& shapes, const Values& values) {
-  Verdict verdict = Contract(model, graph).check(shapes, values);
+/// Refuses before any memory is spent on the inputs. Returns the values of the inputs that set shapes.
+Values judge(const Contract& contract, const Shapes& shapes, const Tensors& given) {
+  Values values;
+  for (const std::string& name : contract.details().value_inputs()) {
+    if (!given.contains(name)) continue;
+    const Tensor reals = given.at(name).converted(DType::kF64);
+    values[name].assign(reals.values<double>().begin(), reals.values<double>().end());
+  }
+  Verdict verdict = contract.check(shapes, values);
   if (!verdict.ok()) throw ShapeError(std::move(verdict));
+  return values;
 }
 
 Json to_json(const Engine& engine, const Shapes& shapes, const Measurement& measured) {
@@ -85,8 +93,7 @@ ExitStatus bench(const CommandLine& line) {
   const Graph& graph = model.data()->graph(options.graph);
   const Tensors given = given_inputs(line, graph);
   const Shapes shapes = complete_shapes(line, graph, given);
-  const Values values = given_values(line, input_names(graph));
-  expect_accepted(model, options.graph, shapes, values);
+  const Values values = judge(Contract(model, options.graph), shapes, given);
 
   start = Clock::now();
   const Engine engine(model, options);
@@ -100,7 +107,7 @@ ExitStatus bench(const CommandLine& line) {
   run.once();
   measured.first_ms = milliseconds_since(start);
 
-  measured.plan = engine.prepare(shapes);
+  measured.plan = engine.prepare(shapes, values);
   const bool on_gpu = engine.device().starts_with("cuda");
   // A GPU captures its graph on a shape's second use, and needs a moment under load to raise its clock.
   if (on_gpu) run.repeat(kLeastRuns, 0.1);
@@ -112,11 +119,11 @@ ExitStatus bench(const CommandLine& line) {
 
   if (line.has("--json")) {
     Json result = to_json(engine, shapes, measured);
-    if (line.has("--plan")) result["plan"] = engine.describe_plan(shapes);
+    if (line.has("--plan")) result["plan"] = engine.describe_plan(shapes, values);
     print_json(result);
     return kDone;
   }
-  if (line.has("--plan")) fmt::print("{}\n", engine.describe_plan(shapes));
+  if (line.has("--plan")) fmt::print("{}\n", engine.describe_plan(shapes, values));
   if (line.has("--steps")) fmt::print("{}\n", step_table(measured.steps));
   print_summary(engine, shapes, measured);
   return kDone;

@@ -207,3 +207,13 @@ def test_bench_needs_no_shape_for_a_fixed_input():
 def test_values_must_fit_their_input(value, message):
     model = make_model([make_node("Neg", ["x"], ["y"])], [port("x", [2], np.int64)], [port("y", None, np.int64)])
     assert message in pliant("run", save_model(model, "m.onnx"), "--value", value, status=2).stderr
+
+
+def test_bench_takes_the_values_that_set_a_shape(device):
+    inputs = [port("x", [1, 1]), port("size", [2], np.int64)]
+    model = save_model(make_model([make_node("Expand", ["x", "size"], ["y"])], inputs, [port("y", None)]), "m.onnx")
+    np.save("size.npy", np.array([48, 64]))
+    for given in (["--value", "size=48,64"], ["--input", "size=size.npy"]):
+        result = pliant_json("bench", model, *given, "--device", device, "--runs", "1", "--steps", "--plan")
+        assert "48x64" in result["steps"][-1]["description"]
+    assert "'size'" in pliant("bench", model, status=2).stderr
