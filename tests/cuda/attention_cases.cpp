@@ -73,6 +73,7 @@ std::vector<AttentionCase> small_attention_cases() {
       {.name = "OnePosition", .heads = 3, .head_size = 12, .grid_height = 1, .grid_width = 1},
       {.name = "FewQueries", .batch = 2, .heads = 4, .queries = 7, .keys = 1001, .head_size = 16, .scale = 12},
       {.name = "FewKeys", .batch = 2, .heads = 2, .queries = 203, .keys = 7, .head_size = 25},
+      {.name = "OneMaskedTile", .batch = 3, .heads = 3, .queries = 49, .keys = 49, .head_size = 32, .bias_type = kF32},
       {.name = "HalfMask", .batch = 2, .heads = 2, .queries = 50, .keys = 201, .head_size = 32, .bias_type = kF16},
       {.name = "FloatMaskOverSplitKeys", .heads = 2, .queries = 9, .keys = 500, .head_size = 20, .bias_type = kF32, .bias_transposed = true},
       {.name = "FloatsWithGridAndMask", .heads = 2, .head_size = 33, .grid_height = 7, .grid_width = 10, .type = kF32, .bias_type = kF32},
@@ -92,6 +93,7 @@ std::vector<AttentionCase> large_attention_cases() {
       {.name = "LargeGrid", .heads = 12, .grid_height = 64, .grid_width = 64, .scale = 8},
       {.name = "LargeGridOfHeads14", .heads = 12, .head_size = 14, .grid_height = 64, .grid_width = 64, .scale = 8},
       {.name = "ManyWindowsOfHeads14", .batch = 25, .heads = 12, .head_size = 14, .grid_height = 14, .grid_width = 14},
+      {.name = "ManyWindowsOfHeads33", .batch = 11, .heads = 12, .head_size = 33, .grid_height = 14, .grid_width = 14},
       {.name = "LongSequences", .batch = 3, .heads = 8, .queries = 2001, .keys = 1500, .head_size = 32, .scale = 12},
   };
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "backends/cuda/attention_sizes.h"
 #include "base/fail.h"
@@ -122,6 +123,7 @@ std::optional<AttentionVariant> hopper_variant(AttentionVariant variant, const A
   // A round of three groups takes about 4/3 as long as one of two, but leaves no registers for wide heads.
   const int groups = work.widest_head <= 64 && 4 * rounds(3) < 3 * rounds(2) ? 3 : 2;
   variant.warps = 4 * groups;
+  variant.product_turns = work.widest_head > 80 || (groups == 3 && !problem.relative());
   variant.overlap = groups == 2 && (work.widest_head <= 80 || !problem.relative());
   variant.queries_in_registers = problem.relative() ? groups == 2 && work.widest_head <= 64 : work.widest_head <= 80;
   for (const int most_keys : {128, 64}) {
@@ -152,15 +154,32 @@ int warps_for(int64_t query_tiles) {
   return best;
 }
 
+bool has_async_copies(const AttentionVariant& variant) { return variant.architecture >= 80 && variant.alignment >= 4; }
+
+/// Completes a variant with tiles of about `most_keys`, if that fits in shared memory.
+std::optional<AttentionVariant> fit_mma(AttentionVariant variant, int64_t keys, int most_keys, int registers,
+                                        const AttentionTarget& target) {
+  // An odd number of 8-key blocks in a grid row takes two rows to fill whole steps.
+  const int least_keys = variant.relative() ? std::lcm(variant.row_keys(), 16) : 16;
+  if (least_keys > 256) return std::nullopt;
+  variant.tile_keys = best_tile_keys(variant, keys, std::max(most_keys, least_keys));
+  variant.one_tile = variant.key_tiles(keys) == 1 && variant.tile_keys <= 64;
+  variant.may_split_keys = !variant.relative() && !variant.one_tile;
+  variant.min_blocks = std::clamp(65536 / (registers * variant.threads()), 1, 8);
+  const bool tight = !has_async_copies(variant) && variant.shared_bytes() > target.shared_bytes;
+  if (variant.one_tile || tight) variant.stages = 1;
+  return variant.shared_bytes() <= target.shared_bytes ? std::optional(variant) : std::nullopt;
+}
+
 std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const AttentionProblem& problem,
                                             const AttentionTarget& target) {
   const Workload work(problem);
-  const bool async_copies = variant.architecture >= 80 && variant.alignment >= 4;
+  const bool async_copies = has_async_copies(variant);
   const bool narrow = work.widest_head <= 16 && !problem.bias;
   const int64_t query_tiles = ceil_div(work.queries, 16);
   const bool fills_gpu = work.batches * query_tiles >= 12 * target.multiprocessors;
+  const bool long_rows = work.keys >= 1024;
   variant.kernel = AttentionKernel::kMma;
-  variant.may_split_keys = !problem.relative() && work.keys > 64;
   int most_keys = 64;
   int registers = async_copies && work.widest_head <= 64 && !problem.bias ? 168 : 255;
   if (work.queries <= kFew) {
@@ -170,7 +189,6 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
   } else if (work.keys <= kFew) {
     variant.warp_tiles = work.widest_head <= 32 && work.queries >= 128 && !problem.bias ? 2 : 1;
   } else if (narrow && fills_gpu && async_copies) {
-    const bool long_rows = work.keys >= 1024;
     const auto busiest = [&](int warps) {
       return warps * ceil_div(work.batches * ceil_div(query_tiles, 2 * warps), target.multiprocessors);
     };
@@ -180,28 +198,21 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
     variant.warp_tiles = long_rows ? 2 : 1;
     variant.warps = large ? 12 : long_rows ? 4 : warps_for(query_tiles);
     registers = long_rows || variant.row_keys() > 16 ? 168 : 96;
+  } else if (fills_gpu && variant.architecture >= 80 && !async_copies && work.widest_head <= 48 && !problem.bias) {
+    // Two-byte loads are dear: share them among many warps, or keep few at a time so that two blocks fit.
+    variant.warps = long_rows ? 12 : warps_for(query_tiles);
+    most_keys = long_rows ? 64 : 32;
+    registers = variant.row_keys() > 16 ? 168 : 128;
   } else if (fills_gpu) {
     // Without cp.async a tile waits in registers, which more threads share.
     variant.warps = async_copies ? warps_for(query_tiles) : 8;
   }
-  // An odd number of 8-key blocks in a grid row takes two rows to fill whole steps.
-  const int least_keys = problem.relative() ? variant.row_keys() * (variant.row_keys() % 16 == 0 ? 1 : 2) : 16;
-  if (least_keys > 256) return std::nullopt;
-  while (true) {
-    variant.tile_keys = best_tile_keys(variant, work.keys, std::max(most_keys, least_keys));
-    variant.min_blocks = std::clamp(65536 / (registers * variant.threads()), 1, 8);
-    if (variant.shared_bytes() <= target.shared_bytes) return variant;
-    if (!async_copies && variant.stages > 1) {
-      variant.stages = 1;
-    } else if (variant.warps > 4) {
-      variant.warps = 4;
-      most_keys = std::min(most_keys, 128);
-    } else if (most_keys > least_keys) {
-      most_keys /= 2;
-    } else {
-      return std::nullopt;
-    }
+  if (const auto fitted = fit_mma(variant, work.keys, most_keys, registers, target)) return fitted;
+  variant.warps = std::min(variant.warps, 4);
+  for (most_keys = std::min(most_keys, 128); most_keys >= 16; most_keys /= 2) {
+    if (const auto fitted = fit_mma(variant, work.keys, most_keys, registers, target)) return fitted;
   }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -83,6 +83,7 @@ std::string source_of(const AttentionVariant& v, std::string_view kernel) {
   constant("kMaySplitKeys", v.may_split_keys);
   constant("kOverlap", v.overlap);
   constant("kQueriesInRegisters", v.queries_in_registers);
+  constant("kProductTurns", v.product_turns);
   constant("kOneTile", v.one_tile);
   constant("kSharedBytes", v.shared_bytes());
   return text + fmt::format("}};\n\n#include \"{}.cuh\"\n", kernel);

@@ -41,7 +41,9 @@ struct AttentionVariant {
   bool overlap = false;
   /// Hopper: the queries are multiplied from registers, not from shared memory.
   bool queries_in_registers = false;
-  /// Hopper: one tile holds all keys, and stays for all queries of its batch item.
+  /// Hopper: the groups take turns to start their products, rather than to exponentiate.
+  bool product_turns = false;
+  /// One tile holds all keys. On Hopper it stays for all queries of its batch item.
   bool one_tile = false;
 
   bool operator==(const AttentionVariant&) const = default;

@@ -107,7 +107,8 @@ struct BlockWork {
     split = Config::kMaySplitKeys ? take_digit(number, args.splits) : 0;
     batch = number * args.batch[kBatchAxes - 1].value + head;
     first_tile = split * args.key_tiles_per_split;
-    end_tile = Config::kMaySplitKeys ? min(first_tile + args.key_tiles_per_split, args.key_tiles) : args.key_tiles;
+    end_tile = Config::kOneTile ? 1 : args.key_tiles;
+    if (Config::kMaySplitKeys) end_tile = min(first_tile + args.key_tiles_per_split, end_tile);
   }
 
   __device__ __forceinline__ float* partial(const Arguments& args, int head, int query) const {

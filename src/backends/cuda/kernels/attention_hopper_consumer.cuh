@@ -60,7 +60,7 @@ class Consumer {
 #pragma unroll 1
     for (int tile = 1; tile < key_tiles(args_); ++tile) {
       const int value_slot = values.slot;
-      begin_turn();
+      if constexpr (Config::kProductTurns) begin_turn();
       if constexpr (Config::kOverlap) {
         // The last tile's values are multiplied during this tile's softmax, at the price of registers for both.
         start_query_product(scores, queries_, shared_.slot(keys.slot));
@@ -70,7 +70,7 @@ class Consumer {
         finish_outputs(value_slot);
         start_query_product(scores, queries_, shared_.slot(keys.slot));
       }
-      end_turn();
+      if constexpr (Config::kProductTurns) end_turn();
       const bool rescale = weigh_later_tile(tile, keys.slot, scores, weights, factors);
       values = wait_for_tiles(tile, keys);
       if constexpr (Config::kOverlap) {
@@ -97,8 +97,8 @@ class Consumer {
     if (elect_one()) mbarrier_arrive_times(shared_.slot_free(slot), arrivals_);
   }
 
-  // Left alone, the groups fall into step and queue for the same unit. So they take turns: to start their products,
-  // or, if there is just one tile of keys, to exponentiate.
+  // Left alone, the groups fall into step and queue for the same unit. So they take turns at whichever is
+  // the larger part: the exponentials, or the products.
   __device__ __forceinline__ void begin_turn() const { named_barrier_sync(1 + group_, 256); }
 
   __device__ __forceinline__ void end_turn() const { named_barrier_arrive(1 + (group_ + 1) % kGroups, 256); }
@@ -156,12 +156,14 @@ class Consumer {
                                                    unsigned (&weights)[kKeySteps][4], float (&factors)[2]) {
     float rows[kTileRows][2];
     load_row_terms(step, rows);
+    if constexpr (!Config::kProductTurns) begin_turn();
     wgmma_wait<Config::kOverlap>();
     pin_registers(scores);
     complete_scores(step, scores);
     softmax_.weigh(scores, rows, args_.scale * kLog2e);
     if constexpr (!Config::kOverlap) pack_weights(scores, weights);
     const bool again = softmax_.overflowed();
+    if constexpr (!Config::kProductTurns) end_turn();
     if (__builtin_expect(again, 0)) {
       multiply_keys_alone(scores, queries_, shared_.slot(slot));
       complete_scores(step, scores);

@@ -18,7 +18,7 @@ using ValueLoader = TileLoader<Config::kBlockHeads * Config::kValueSize>;
 constexpr int kStageBytes = KeyLoader::kTileBytes + ValueLoader::kTileBytes;
 static_assert(kStages * kStageBytes + Config::kWarps * kWarpTiles * RelativeTerms::kFloats * 4 <= Config::kSharedBytes);
 static_assert(!Config::kHasBias || (kWarpTiles == 1 && !kRelative));
-static_assert(kAsyncCopies ? kStages >= 2 : kStages <= 2);
+static_assert(Config::kOneTile || (kAsyncCopies ? kStages >= 2 : kStages <= 2));
 
 __device__ __forceinline__ int warp_head() { return threadIdx.x / 32 % Config::kBlockHeads; }
 
@@ -120,7 +120,7 @@ class KeyTile {
       for (int i = 0; i < kWarpTiles * (kOutputs + 4); ++i) {
         outputs[i % kWarpTiles][i / kWarpTiles] = tiles[i % kWarpTiles].outputs[i / kWarpTiles];
       }
-      if (kRelative || (kKeySteps > 1 && keys_left_ >= kTileKeys)) {
+      if (kRelative || (!Config::kOneTile && keys_left_ >= kTileKeys)) {
         accumulate<false>(tiles, outputs);
       } else {
         accumulate<true>(tiles, outputs);
@@ -189,7 +189,7 @@ class KeyTile {
         factors[half] = Config::kHasBias ? exp_of_difference(reference, raised) : fast_exp2(reference - raised);
         reference = raised;
       }
-      scale_rows(tiles[t].outputs, factors);
+      if constexpr (!Config::kOneTile) scale_rows(tiles[t].outputs, factors);
     }
   }
 
@@ -266,7 +266,7 @@ class KeyValueStream {
   // address.
   __device__ __forceinline__ unsigned next(int step) {
     unsigned char* current = memory_ + stage_ * kStageBytes;
-    if constexpr (kStages == 1) __syncthreads();
+    if constexpr (kStages == 1 && !Config::kOneTile) __syncthreads();
     keys_.deposit(current);
     values_.deposit(current + KeyLoader::kTileBytes);
     wait_for_copies<kTilesAhead - 1>();
