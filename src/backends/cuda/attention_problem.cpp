@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "base/fail.h"
@@ -38,8 +39,8 @@ AttentionProblem simplify(AttentionProblem problem) {
     operand->batch_strides.fill(0);
   }
 
-  std::array<size_t, 4> inner_first{3, 2, 1, 0};
-  std::ranges::stable_sort(inner_first, {}, [&](size_t axis) { return problem.out.batch_strides[axis]; });
+  std::array<size_t, 4> inner_first{0, 1, 2, 3};
+  std::ranges::sort(inner_first, {}, [&](size_t axis) { return std::pair(problem.out.batch_strides[axis], axis); });
   size_t filled = result.batch.size();
   for (const size_t axis : inner_first) {
     if (problem.batch[axis] == 1) continue;
