@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "backends/cuda/device/compiler.h"
-#include "backends/cuda/device/parallel.h"
+#include "base/parallel.h"
 #include "pliant/error.h"
 
 namespace pliant::testing {
@@ -25,7 +25,7 @@ void KernelSet::add(const std::vector<cuda::StepLaunches>& steps) {
 void KernelSet::compile() const {
   const std::vector<std::pair<std::string, std::string>> kernels(names_.begin(), names_.end());
   const std::string dump = cuda::Switches::from_environment().dump;
-  cuda::run_in_parallel(kernels.size(), [&](size_t i) {
+  run_in_parallel(kernels.size(), [&](size_t i) {
     const auto& [source, name] = kernels[i];
     const std::string file = name + "_" + cuda::digest_of(source);
     if (!dump.empty()) cuda::write_whole_file(dump, file + ".cu", source);

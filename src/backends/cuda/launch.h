@@ -76,7 +76,7 @@ class Parameter {
     static_assert(std::is_trivially_copyable_v<T>);
     return {sizeof(T), [make = std::move(make)](const Addresses& addresses, void* out) {
               const T value = make(addresses);
-              std::memcpy(out, &value, sizeof(T));
+              std::memcpy(out, static_cast<const void*>(&value), sizeof(T));
             }};
   }
 
