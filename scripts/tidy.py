@@ -32,11 +32,21 @@ def fingerprint(entry: dict[str, str], version: bytes) -> str | None:
     return hashlib.sha256(b"\0".join(parts).replace(os.fsencode(ROOT), b"")).hexdigest()
 
 
+def openmp_options(entry: dict[str, str]) -> list[str]:
+    """Lets clang read the compiler's own omp.h. Debian can hold LLVM's for only one release at a time."""
+    words = shlex.split(entry["command"])
+    if "-fopenmp" not in words:
+        return []
+    folder = subprocess.run([words[0], "-print-file-name=include"], capture_output=True, text=True).stdout.strip()
+    return [f"--extra-arg=-idirafter{folder}", "--extra-arg=-D__malloc__(deallocator)="]
+
+
 def check(entry: dict[str, str], build: Path, version: bytes) -> str:
     key = fingerprint(entry, version)
     if key and (CACHE / key).exists():
         return "unchanged"
-    done = subprocess.run([CLANG_TIDY, "--quiet", "-p", build, entry["file"]], capture_output=True, text=True)
+    command = [CLANG_TIDY, "--quiet", f"-p={build}", *openmp_options(entry), entry["file"]]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or f"{entry['file']}: {done.stderr}", flush=True)
         return "faulty"
