@@ -66,6 +66,7 @@ class Segmenter {
  public:
   static constexpr const char* kDefaultModel = "facebook/sam-vit-base";
 
+  /// Precision::kAuto leaves the decoder in fp32 on every device.
   explicit Segmenter(const Model& model, const EngineOptions& options = {});
 
   /// The slow part, needed once for each picture.

@@ -85,7 +85,7 @@ Picture draw_masks(Picture picture, const std::vector<Mask>& masks, const std::v
   // Large masks go first, so that small ones show.
   std::vector<size_t> order(masks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater<>(), [&](size_t i) { return masks[i].area; });
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-masks[i].area, i); });
   for (const size_t i : order) {
     if (masks[i].width != picture.width() || masks[i].height != picture.height()) {
       fail("a mask of {}x{} cannot be drawn on a picture of {}x{}", masks[i].width, masks[i].height, picture.width(),

@@ -25,14 +25,13 @@ struct Batch {
   auto operator<=>(const Batch&) const = default;
 };
 
-const Model& checked_for_sam(const Model& model) {
+void check_is_sam(const Model& model) {
   if (model.graph_names() != std::vector<std::string>{"encoder", "decoder"}) {
     fail(
         "{} is not a Segment Anything checkpoint, which segmenting needs: give a folder with config.json and "
         "model.safetensors, or an id such as {}",
         model.data()->source, Segmenter::kDefaultModel);
   }
-  return model;
 }
 
 /// Clicks come first. They are followed by a box's two corners, or else by one padding point.
@@ -79,7 +78,7 @@ struct Segmenter::State {
     return batch;
   }
 
-  /// As many as fit in kDecoderBytes, spread evenly so that the calls share a shape.
+  /// As many as fit in kDecoderBytes, spread evenly over the calls.
   size_t objects_per_call(const EncodedPicture& picture, const Batch& batch, size_t objects) const {
     if (objects <= kProbeObjects) return objects;
     const auto rows = static_cast<int64_t>(kProbeObjects);
@@ -120,13 +119,16 @@ struct Segmenter::State {
 };
 
 Segmenter::Segmenter(const Model& model, const EngineOptions& options) {
-  const ModelData& data = *checked_for_sam(model).data();
+  check_is_sam(model);
+  const ModelData& data = *model.data();
   const Normalisation normalisation = Normalisation::from(image_processor_config(data.assets));
   EngineOptions chosen = options;
   chosen.graph = "encoder";
   const Engine encoder(model, chosen);
   chosen.graph = "decoder";
   chosen.device = encoder.device();  // "auto" is settled once
+  // The decoder is a small part of the work, and in fp16 it moves up to 1.5% of a doubtful mask's pixels.
+  if (chosen.precision == Precision::kAuto) chosen.precision = Precision::kFp32;
   state_ = std::make_shared<const State>(State{
       .normalisation = normalisation,
       .side = static_cast<int>(sam::image_size(data.graph("encoder"))),
