@@ -74,6 +74,7 @@ std::vector<AttentionCase> small_attention_cases() {
       {.name = "FewQueries", .batch = 2, .heads = 4, .queries = 7, .keys = 1001, .head_size = 16, .scale = 12},
       {.name = "FewKeys", .batch = 2, .heads = 2, .queries = 203, .keys = 7, .head_size = 25},
       {.name = "OneMaskedTile", .batch = 3, .heads = 3, .queries = 49, .keys = 49, .head_size = 32, .bias_type = kF32},
+      {.name = "FewKeysWithMask", .heads = 2, .queries = 140, .keys = 5, .head_size = 16, .bias_type = kF16},
       {.name = "HalfMask", .batch = 2, .heads = 2, .queries = 50, .keys = 201, .head_size = 32, .bias_type = kF16},
       {.name = "FloatMaskOverSplitKeys", .heads = 2, .queries = 9, .keys = 500, .head_size = 20, .bias_type = kF32, .bias_transposed = true},
       {.name = "FloatsWithGridAndMask", .heads = 2, .head_size = 33, .grid_height = 7, .grid_width = 10, .type = kF32, .bias_type = kF32},
