@@ -67,7 +67,8 @@ struct RandomPlace {
 Expr random_load(Trial& trial, const Shape& space) {
   const RandomPlace place(trial, space, false);
   const DType type = trial.pick(0, 5) == 0 ? DType::kF16 : DType::kF32;
-  return trial.load(trial.input(place.shape, type), place.at, place.guard);
+  const Expr load = trial.load(trial.input(place.shape, type), place.at, place.guard);
+  return trial.pick(0, 1) == 0 ? load : select(condition_expr(place.guard), load, real_expr(-2));
 }
 
 Expr random_value(Trial& trial, const Shape& space, int depth) {
@@ -133,7 +134,7 @@ TEST(CpuMap, FunctionsHoldTheirAccuracyOverTheWholeRange) {
   for (int k = -3000; k <= 3000; ++k) values.push_back(static_cast<float>(k * std::abs(k)) * 1e-5F);
   const Shape space = {std::ssize(values)};
   for (const Op op : {Op::kExp, Op::kTanh, Op::kErf, Op::kSigmoid, Op::kGelu, Op::kGeluTanh, Op::kSqrt, Op::kLog,
-                      Op::kSin, Op::kFloor, Op::kCeil, Op::kRoundEven, Op::kAbs, Op::kNeg}) {
+                      Op::kSin, Op::kCos, Op::kFloor, Op::kCeil, Op::kRoundEven, Op::kAbs, Op::kNeg}) {
     Trial trial;
     const Expr x = trial.load(trial.input(Tensor::of(space, values)), trial.indices(space));
     trial.add_step(Map{}, space, {trial.dense_store(space, apply(op, {x}))});

@@ -13,9 +13,16 @@ namespace {
 std::vector<Store> random_epilogue(Trial& trial, const Shape& shape) {
   Dims at = trial.indices(shape);
   Expr value = result_expr(DType::kF32);
+  if (trial.pick(0, 4) == 0) value = value * trial.load(trial.constant({shape.back()}), {at.back()});
   if (trial.pick(0, 3) > 0) value = value + trial.load(trial.constant({shape.back()}), {at.back()});
   if (trial.pick(0, 2) == 0) value = trial.load(trial.input(shape), at) + value;
-  switch (trial.pick(0, 6)) {
+  const auto clamped = [](const Expr& x, double high) {
+    return apply(Op::kMin, {apply(Op::kMax, {x, constant_like(x, 0)}), constant_like(x, high)});
+  };
+  switch (trial.pick(0, 9)) {
+    case 5: value = clamped(value, 6); break;
+    case 6: value = value * clamped(value * (1.0 / 6) + 0.5, 1); break;
+    case 7: value = value + trial.load(trial.constant({8}), {mod(at.back(), 8)}); break;
     case 0: value = apply(Op::kMax, {value, constant_like(value, 0)}); break;
     case 1: value = apply(Op::kGelu, {value}); break;
     case 2: value = select(apply(Op::kLess, {value, constant_like(value, 0)}), value * 0.1, value); break;

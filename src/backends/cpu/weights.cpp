@@ -1,6 +1,8 @@
 #include "backends/cpu/weights.h"
 
+#include <array>
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/threads.h"
@@ -17,6 +19,8 @@ struct Source {
   const float* data = nullptr;
   int64_t column_stride = 0;
   std::vector<int64_t> row_offsets = {0};
+  /// The rows in the order in which they lie.
+  std::vector<int64_t> order;
 };
 
 Source source_of(const void* data, const Shape& shape, const Shape& strides) {
@@ -28,6 +32,9 @@ Source source_of(const void* data, const Shape& shape, const Shape& strides) {
     }
     source.row_offsets = std::move(finer);
   }
+  source.order.resize(source.row_offsets.size());
+  std::iota(source.order.begin(), source.order.end(), 0);
+  std::ranges::stable_sort(source.order, {}, [&](int64_t row) { return source.row_offsets[row]; });
   return source;
 }
 
@@ -37,14 +44,20 @@ void pack_panel(const Source& source, const PackedMatrix& packed, int64_t group,
   const float* from = source.data + (group * packed.columns + column) * source.column_stride;
   float* to = packed.at(group, column);
   if (count < width) std::fill_n(to, packed.depth * width, 0.0F);
-  const int64_t* offsets = source.row_offsets.data();
-  for (int64_t row = 0, end = 0; row < packed.depth; row = end) {
-    for (end = row + 1; end < packed.depth && offsets[end] == offsets[end - 1] + 1;) ++end;
-    if (source.column_stride == 1 && end == row + 1) {
-      std::memcpy(to + row * width, from + offsets[row], static_cast<size_t>(count) * sizeof(float));
-    } else {
-      transpose(from + offsets[row], source.column_stride, to + row * width, width, count, end - row);
+  constexpr int64_t kRoom = 4096;
+  alignas(kCacheLine) std::array<float, kRoom> room;
+  const auto offset = [&](int64_t k) { return source.row_offsets[source.order[k]]; };
+  for (int64_t first = 0, end = 0; first < packed.depth; first = end) {
+    end = first + 1;
+    if (source.column_stride == 1) {
+      copy_rows(from + offset(first), 0, to + source.order[first] * width, 0, 1, count);
+      continue;
     }
+    // A stretch that is adjacent in the source is transposed, and then its rows are dealt to their places.
+    while (end < std::min(packed.depth, first + kRoom / width) && offset(end) == offset(end - 1) + 1) ++end;
+    transpose(from + offset(first), source.column_stride, room.data(), width, count, end - first);
+    for (int64_t k = first; k < end; ++k)
+      copy_rows(&room[(k - first) * width], 0, to + source.order[k] * width, 0, 1, count);
   }
 }
 

@@ -250,10 +250,25 @@ class TileCompiler {
     return instruction.op == op && uses_[number] == 1 && program_.code[instruction.args[0]].type == DType::kF32;
   }
 
+  /// select(guard, load if guard, constant) as one load, or kNone. Pooling and padding are made of these.
+  ValueId compile_filled_load(const Instruction& select) {
+    const Instruction& cast = program_.code[select.args[0]];
+    const Instruction& load = program_.code[select.args[1]];
+    const Instruction& fill = program_.code[select.args[2]];
+    if (cast.op != Op::kCast || load.op != Op::kLoad || fill.op != Op::kConstant || !load.args.empty()) return kNone;
+    const Instruction& condition = program_.code[cast.args[0]];
+    if (condition.op != Op::kDim || condition.dim != load.guard || uses_columns(load.guard)) return kNone;
+    TileOp op{.kind = TileOpKind::kLoad, .access = access(load.buffer, load.storage, load.dim, load.guard, -1)};
+    write_scalar(DType::kF32, op.constant.data(), 0, fill.constant);
+    const uint8_t directions = op.access.varies;
+    return emit(std::move(op), DType::kF32, directions);
+  }
+
   /// Two operations in one pass over the tile, or kNone.
   ValueId compile_pair(const Instruction& instruction) {
     const std::vector<int>& args = instruction.args;
-    if (instruction.op == Op::kSelect && can_absorb(args[0], Op::kLess)) {
+    if (instruction.op == Op::kSelect) {
+      if (!can_absorb(args[0], Op::kLess)) return compile_filled_load(instruction);
       const std::vector<int>& sides = program_.code[args[0]].args;
       return compute(select_less_function(), DType::kF32,
                      {value(sides[0]), value(sides[1]), value(args[1]), value(args[2])});

@@ -85,6 +85,8 @@ class IndexUses {
     return total;
   }
 
+  bool is_irregular(size_t axis) const { return (irregular_axes_ & bit_of(axis)) != 0; }
+
   /// A row axis along which some position that crosses `column_axis` is adjacent.
   std::vector<size_t>::iterator find_crossing(std::vector<size_t>& row_axes, size_t column_axis) const {
     return std::ranges::find_if(row_axes, [&](size_t axis) {
@@ -217,6 +219,7 @@ Layout lay_out_map(Program program, const Dims& shape, Sizes& sizes) {
   layout.column_axes = cheapest_columns(layout, uses);
   make_other_axes_rows(layout);
   if (layout.ordered || layout.column_axes.empty()) return layout;
+  layout.computes_columns = uses.is_irregular(layout.column_axes.back());
   const auto crossing = uses.find_crossing(layout.row_axes, layout.column_axes.back());
   if (crossing == layout.row_axes.end()) return layout;
   // The axes that continue the crossing one go along with it.
@@ -231,6 +234,7 @@ Layout lay_out_map(Program program, const Dims& shape, Sizes& sizes) {
 Layout lay_out_epilogue(Program program, const Dims& shape, Sizes& sizes) {
   Layout layout = make_concrete(std::move(program), shape, sizes);
   layout.column_axes = {shape.size() - 1};
+  layout.computes_columns = IndexUses(layout).is_irregular(shape.size() - 1);
   make_other_axes_rows(layout);
   return layout;
 }

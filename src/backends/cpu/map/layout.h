@@ -34,6 +34,8 @@ struct Layout {
   std::vector<bool> once_a_row;
   /// Whether some load or write crosses the columns, and is adjacent along the innermost row axis.
   bool transposes = false;
+  /// Whether some index arithmetic is done for each column, and so is best spread over many rows.
+  bool computes_columns = false;
   /// Whether writes may collide, so that their order matters.
   bool ordered = false;
 

@@ -21,13 +21,14 @@ class MapKernel final : public Kernel {
     int64_t width = kTileElements;
     if (layout.reduces_columns()) {
       width = kLongestWholeRow;
-    } else if (layout.transposes) {
+    } else if (layout.transposes || layout.computes_columns) {
       width = std::max<int64_t>(64, kTileElements / rows_);
     } else if (rows_ < threads && passes > 1) {
       width = std::clamp<int64_t>(columns_ * rows_ / threads, 64, kTileElements);
     }
     width = std::min(columns_, Partition::of(columns_, width, 16).largest());
     int64_t height = std::max<int64_t>(kTileElements / width, 1);
+    if (layout.computes_columns && !layout.reduces_columns()) height *= 2;
     if (layout.transposes) height = round_up(height, 16);
     if (passes > 1) height = std::min(height, divide_up(rows_, threads));
     // A tile's rows are written a stretch of columns at a time, which keeps the order only for a single row.

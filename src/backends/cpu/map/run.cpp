@@ -155,15 +155,22 @@ class TileRunner {
       return;
     }
     const Places places = places_of(op.access, op.access.varies);
-    if ((op.access.varies & kAlongColumns) != 0 &&
-        point_into_buffer(op.out, places, {.base = scratch_ + code_.zeros})) {
-      if (op.access.row_guard != kNone && !has_zeros_) {
-        std::memset(scratch_ + code_.zeros, 0, static_cast<size_t>(code_.columns) * sizeof(int64_t));
-        has_zeros_ = true;
-      }
+    const Operand slot = use_slot(op.out);
+    if (slot.broadcast || !point_into_buffer(op.out, places, slot)) gather(places, slot);
+    for (int64_t r = 0; op.access.row_guard != kNone && r < places.rows; ++r) {
+      if (places.starts[r] == kSkippedRow) fill_row(op, slot.row<std::byte>(r), places.columns);
+    }
+  }
+
+  void fill_row(const TileOp& op, std::byte* row, int64_t columns) const {
+    const DType type = code_.values[op.out].type;
+    if (type != DType::kF32) {
+      std::memset(row, 0, static_cast<size_t>(columns * bytes_of(type)));
       return;
     }
-    gather(places, use_slot(op.out));
+    float value = 0;
+    std::memcpy(&value, op.constant.data(), sizeof(value));
+    std::fill_n(reinterpret_cast<float*>(row), columns, value);
   }
 
   void compute(const TileOp& op) {
@@ -212,7 +219,6 @@ class TileRunner {
   std::byte* scratch_;
   Operand* operands_;
   int64_t loop_index_ = 0;
-  bool has_zeros_ = false;
 };
 
 }  // namespace

@@ -37,7 +37,6 @@ void assign_slots(TileCode& code) {
   ScratchLayout scratch;
   code.operands = scratch.add<Operand>(static_cast<int64_t>(code.values.size()));
   code.row_starts = scratch.add<int64_t>(code.rows);
-  code.zeros = scratch.add<int64_t>(pitch);
 
   // Slots are used again as soon as they are free, so that a tile's values stay in the first-level cache.
   const std::vector<size_t> last = last_uses(code);

@@ -65,6 +65,7 @@ struct TileOp {
   Access access;
   /// For a store: whether the op that computes its value has the same access, and so may have stored it already.
   bool was_placed = false;
+  /// A constant's value, or what a float32 load gives in a row whose guard is false.
   alignas(8) std::array<std::byte, 8> constant{};
   int64_t divisor = 1;
   int64_t extent = 1;
@@ -89,7 +90,7 @@ struct TileCode {
   /// Places in the scratch.
   size_t operands = 0;
   size_t row_starts = 0;
-  size_t zeros = 0;
+
   size_t scratch_bytes = 0;
 };
 

@@ -67,9 +67,21 @@ class Matcher {
     return place_of(load.buffer, load.storage, load.dim, load.guard);
   }
 
-  /// The result plus up to `room` loads.
+  /// The result, perhaps times a load.
+  bool match_scaled(int number) {
+    found_.scale = {};
+    for (const auto& [inner, factor] : operands_of(number, Op::kMul)) {
+      const std::optional<Place> place = load_of(factor);
+      if (!place || code_[inner].op != Op::kResult) continue;
+      found_.scale = *place;
+      return true;
+    }
+    return code_[number].op == Op::kResult;
+  }
+
+  /// The same plus up to `room` loads.
   bool match_sum(int number, size_t room) {
-    if (code_[number].op == Op::kResult) {
+    if (match_scaled(number)) {
       found_.before = {};
       return true;
     }
@@ -130,7 +142,7 @@ Finish CommonEpilogue::in(const Frame& frame) const {
   const auto plane = [&](const Place& place) {
     return place.buffer < 0 ? Plane() : Plane{frame.floats(place.buffer) + place.offset, place.stride};
   };
-  return {{plane(before[0]), plane(before[1])}, activation, plane(after), plane(out)};
+  return {plane(scale), {plane(before[0]), plane(before[1])}, activation, plane(after), plane(out)};
 }
 
 std::optional<CommonEpilogue> as_common_epilogue(const Layout& layout) { return Matcher(layout).match(); }

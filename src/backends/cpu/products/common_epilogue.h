@@ -16,6 +16,7 @@ struct CommonEpilogue {
     int64_t stride = 0;
   };
 
+  Place scale;
   std::array<Place, 2> before;
   Activation activation;
   Place after;

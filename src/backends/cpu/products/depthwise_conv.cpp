@@ -20,7 +20,7 @@ class DepthwiseConv final : public Kernel {
         weights_(problem.weights),
         channels_(Partition::of(shape_.channels, kMostChannels, weights_->panel_width)),
         stride_(std::min(channels_.largest(), weights_->padded_columns)),
-        pixels_(Partition::of(shape_.x.output, kTileElements / stride_, 5)),
+        pixels_(Partition::of(shape_.x.output, kTileElements / stride_, kDepthwisePixels)),
         results_(local_.add<float>(pixels_.largest() * stride_)),
         epilogue_(problem.epilogue, stride_, local_) {}
 

@@ -18,7 +18,6 @@ class Epilogue {
   std::optional<Finish> as_finish(const Frame& frame) const {
     return common_ ? std::optional(common_->in(frame)) : std::nullopt;
   }
-  bool is_common() const { return common_.has_value(); }
 
  private:
   std::optional<CommonEpilogue> common_;

@@ -10,7 +10,10 @@ namespace pliant::cpu {
 
 GemmKernel::GemmKernel(const GemmShape& shape, std::shared_ptr<const PackedMatrix> packed, const Layout& epilogue,
                        const Machine& machine)
-    : shape_(shape), packed_(std::move(packed)), lanes_(machine.vectors.lanes) {
+    : shape_(shape),
+      packed_(std::move(packed)),
+      lanes_(machine.vectors.lanes),
+      right_stays_(packed_ && shape.depth * shape.columns <= machine.cache_floats / 3) {
   choose_blocks(machine);
   left_stride_ = round_up(std::min(depths_.largest(), shape.depth), 16);
   results_stride_ = std::min(columns_.largest(), round_up(shape.columns, lanes_));
@@ -26,11 +29,10 @@ void GemmKernel::choose_blocks(const Machine& machine) {
   const int64_t depth = std::min(depths_.largest(), shape_.depth);
   // A block of the left matrix and the block of results stay in the cache while the right matrix streams past. If the
   // right matrix can stay too, small blocks cost nothing, and their results need not leave the first level.
-  const bool right_stays = packed_ && shape_.depth * shape_.columns <= machine.cache_floats / 3;
-  const int64_t room = right_stays ? tune("SMALL", 8192) : machine.cache_floats * tune("ROOM", 50) / 100;
+  const int64_t room = right_stays_ ? tune("SMALL", 8192) : machine.cache_floats * tune("ROOM", 50) / 100;
   // What fetching a row or a column costs, in multiplications by it.
   const double row_cost = shape_.copies_left ? 48 : 24;
-  const double column_cost = right_stays ? 1 : (packed_ ? tune("COLCOST", 16) : 48);
+  const double column_cost = right_stays_ ? 1 : (packed_ ? tune("COLCOST", 16) : 48);
 
   double best = std::numeric_limits<double>::infinity();
   for (int64_t width = std::min<int64_t>(round_up(shape_.columns, panel), 1024); width > 0; width -= panel) {
@@ -57,8 +59,7 @@ void GemmKernel::choose_blocks(const Machine& machine) {
 }
 
 void GemmKernel::run(const Frame& frame) const {
-  parallel_for(frame, shape_.count * rows_.parts * columns_.parts,
-               [&](int64_t task, std::byte* scratch) { run_block(frame, task, scratch); });
+  parallel_for(frame, task_count(), [&](int64_t task, std::byte* scratch) { run_block(frame, task, scratch); });
 }
 
 /// The packed weights that this thread will most likely want after `panel`.
@@ -72,63 +73,81 @@ Upcoming GemmKernel::panel_after(const BlockRange& panel, int64_t depth_part, in
           depths_.size(depth_part) * packed_->width_at(column) * static_cast<int64_t>(sizeof(float))};
 }
 
-void GemmKernel::run_block(const Frame& frame, int64_t task, std::byte* scratch) const {
-  const int64_t column_part = task % columns_.parts;
-  task /= columns_.parts;
+GemmKernel::Task GemmKernel::task_at(int64_t number, std::byte* scratch) const {
+  const int64_t column_part = number % columns_.parts;
+  number /= columns_.parts;
   // Groups share their rows of input, so they follow one another.
-  const int64_t product = shape_.side_by_side ? task % shape_.count : task / rows_.parts;
-  const int64_t row_part = shape_.side_by_side ? task / shape_.count : task % rows_.parts;
+  const int64_t product = shape_.side_by_side ? number % shape_.count : number / rows_.parts;
+  const int64_t row_part = shape_.side_by_side ? number / shape_.count : number % rows_.parts;
   const int64_t first_row = rows_.begin(row_part);
-  const int64_t height = rows_.size(row_part);
-  const int64_t first_column = columns_.begin(column_part);
-  const int64_t end_column = columns_.begin(column_part + 1);
-  const Tile block{.rows = height,
-                   .columns = end_column - first_column,
-                   .first_row = first_row + (shape_.side_by_side ? 0 : product * shape_.rows),
-                   .first_column = first_column + (shape_.side_by_side ? product * shape_.columns : 0),
-                   .results = place_in<float>(scratch, results_),
-                   .results_stride = results_stride_};
-  const std::optional<Finish> finish = epilogue_->as_finish(frame);
+  return {product,
+          first_row,
+          column_part,
+          {.rows = rows_.size(row_part),
+           .columns = columns_.size(column_part),
+           .first_row = first_row + (shape_.side_by_side ? 0 : product * shape_.rows),
+           .first_column = columns_.begin(column_part) + (shape_.side_by_side ? product * shape_.columns : 0),
+           .results = place_in<float>(scratch, results_),
+           .results_stride = results_stride_}};
+}
 
-  Lookahead lookahead;
-  if (column_part + 1 == columns_.parts && row_part + 1 < rows_.parts && product + 1 == shape_.count) {
-    look_ahead(frame, first_row + height, rows_.size(row_part + 1), lookahead);
-    lookahead.spread_over(depths_.parts * divide_up(block.columns, columns_.unit) * divide_up(height, kTileRows));
+void GemmKernel::plan_lookahead(const Frame& frame, const Task& task, const Task& next, Lookahead& lookahead) const {
+  if (next.first_row != task.first_row) look_ahead(frame, next.first_row, next.tile.rows, lookahead);
+  // Small blocks leave room in the cache for all of the next one's outputs and residuals.
+  if (const std::optional<Finish> finish = epilogue_->as_finish(frame); finish && right_stays_) {
+    finish->for_each_full_plane([&](const Plane& plane) {
+      lookahead.add(plane.at(next.tile.first_row, next.tile.first_column), next.tile.rows, next.tile.columns,
+                    plane.stride);
+    });
   }
+  lookahead.spread_over(depths_.parts * divide_up(task.tile.columns, columns_.unit) *
+                        divide_up(task.tile.rows, kTileRows));
+}
+
+void GemmKernel::run_block(const Frame& frame, int64_t number, std::byte* scratch) const {
+  const Task task = task_at(number, scratch);
+  const Tile& tile = task.tile;
+  const int64_t first_column = columns_.begin(task.column_part);
+  const std::optional<Finish> finish = epilogue_->as_finish(frame);
+  Lookahead lookahead;
+  if (number + 1 < task_count()) plan_lookahead(frame, task, task_at(number + 1, scratch), lookahead);
 
   for (int64_t part = 0; part < depths_.parts; ++part) {
     const int64_t first_depth = depths_.begin(part);
     const int64_t depth = depths_.size(part);
-    const Rows a = left(frame, {product, first_row, height, first_depth, depth}, place_in<float>(scratch, left_room_),
-                        left_stride_);
-    for (int64_t column = first_column; column < end_column; column += columns_.unit) {
-      const BlockRange panel{product, column, std::min(columns_.unit, end_column - column), first_depth, depth};
-      PanelProduct work{.rows = height,
-                        .depth = depth,
-                        .width = round_up(panel.count, lanes_),
-                        .a = a.data,
-                        .a_stride = a.stride,
-                        .c = block.results + (column - first_column),
-                        .c_stride = results_stride_,
-                        .accumulate = part > 0,
-                        .lookahead = &lookahead,
-                        .finish = finish && part + 1 == depths_.parts ? &*finish : nullptr,
-                        .first_row = block.first_row,
-                        .first_column = block.first_column + (column - first_column),
-                        .columns = panel.count};
-      if (packed_) {
-        work.b = packed_->at(shape_.side_by_side ? product : 0, column, first_depth);
-        work.upcoming = panel_after(panel, part, column_part);
-      } else {
-        auto* room = place_in<float>(scratch, right_room_);
-        if (panel.count < work.width) std::fill_n(room, depth * work.width, 0.0F);
-        copy_right(frame, panel, room, work.width);
-        work.b = room;
-      }
-      multiply(work);
+    const Rows a = left(frame, {task.product, task.first_row, tile.rows, first_depth, depth},
+                        place_in<float>(scratch, left_room_), left_stride_);
+    for (int64_t column = 0; column < tile.columns; column += columns_.unit) {
+      const BlockRange panel{task.product, first_column + column, std::min(columns_.unit, tile.columns - column),
+                             first_depth, depth};
+      multiply({.rows = tile.rows,
+                .depth = depth,
+                .width = round_up(panel.count, lanes_),
+                .a = a.data,
+                .a_stride = a.stride,
+                .b = right(frame, panel, scratch),
+                .c = tile.results + column,
+                .c_stride = results_stride_,
+                .accumulate = part > 0,
+                .upcoming = packed_ ? panel_after(panel, part, task.column_part) : Upcoming(),
+                .lookahead = &lookahead,
+                .finish = finish && part + 1 == depths_.parts ? &*finish : nullptr,
+                .first_row = tile.first_row,
+                .first_column = tile.first_column + column,
+                .columns = panel.count,
+                .finish_is_fetched = right_stays_});
     }
   }
-  if (!finish) epilogue_->run(block, frame, scratch);
+  if (!finish) epilogue_->run(tile, frame, scratch);
+}
+
+const float* GemmKernel::right(const Frame& frame, const BlockRange& panel, std::byte* scratch) const {
+  if (packed_) return packed_->at(shape_.side_by_side ? panel.product : 0, panel.first, panel.first_depth);
+  auto* room = place_in<float>(scratch, right_room_);
+  const int64_t width = round_up(panel.count, lanes_);
+  if (panel.count < width) std::fill_n(room, panel.depth * width, 0.0F);
+  copy_right(frame, panel, room, width);
+  return room;
 }
 
 }  // namespace pliant::cpu

@@ -61,13 +61,29 @@ class GemmKernel : public Kernel {
                           Lookahead& /*lookahead*/) const {}
 
  private:
+  /// One block of one product.
+  struct Task {
+    int64_t product = 0;
+    int64_t first_row = 0;
+    int64_t column_part = 0;
+    /// The same block in the step's own rows and columns.
+    Tile tile;
+  };
+
+  int64_t task_count() const { return shape_.count * rows_.parts * columns_.parts; }
   void choose_blocks(const Machine& machine);
-  void run_block(const Frame& frame, int64_t task, std::byte* scratch) const;
+  Task task_at(int64_t number, std::byte* scratch) const;
+  void plan_lookahead(const Frame& frame, const Task& task, const Task& next, Lookahead& lookahead) const;
+  void run_block(const Frame& frame, int64_t number, std::byte* scratch) const;
+  const float* right(const Frame& frame, const BlockRange& panel, std::byte* scratch) const;
   Upcoming panel_after(const BlockRange& panel, int64_t depth_part, int64_t column_part) const;
 
   GemmShape shape_;
   std::shared_ptr<const PackedMatrix> packed_;
   int64_t lanes_;
+
+  /// Whether the whole right matrix stays in a core's cache.
+  bool right_stays_;
   Partition rows_;
   Partition columns_;
   Partition depths_;

@@ -192,13 +192,13 @@ class WinogradConv final : public Kernel {
     for_each_strip(patch_part, [&](const Corner& corner, int64_t pixels) {
       const bool is_whole = pixels >= shape_.x.output;
       const int64_t rows = std::min<int64_t>(kOutputSide, shape_.y.output - corner.y);
-      for (const Plane& plane : {finish.before[0], finish.before[1], finish.after, finish.out}) {
-        for (int64_t y = 0; y < (is_whole ? 1 : rows) && plane.stride != 0; ++y) {
+      finish.for_each_full_plane([&](const Plane& plane) {
+        for (int64_t y = 0; y < (is_whole ? 1 : rows); ++y) {
           const int64_t first = (corner.picture * shape_.y.output + corner.y + y) * shape_.x.output + corner.x;
           lookahead.add(plane.at(first, output), is_whole ? rows * shape_.x.output : pixels, weights_->width_at(output),
                         plane.stride);
         }
-      }
+      });
     });
     if (!blocking_.shares_patches() && output + panel_ >= shape_.outputs && patch_part + 1 < blocking_.patches.parts) {
       for_each_strip(patch_part + 1, [&](const Corner& corner, int64_t pixels) {

@@ -38,13 +38,12 @@ HWY_INLINE void convolve_pixels(const ConvShape& shape, const DepthwiseRun& run,
 
 template <int kVectors, bool kPartial>
 HWY_NOINLINE void convolve_run(const ConvShape& shape, const DepthwiseRun& run, int64_t channel) {
-  constexpr int kPixels = 5;
-  const int64_t inner_first = HWY_MAX(run.first_x, shape.x.first_inside(0));
-  const int64_t inner_end = HWY_MIN(run.end_x, shape.x.end_inside(shape.x.kernel - 1));
   for (int64_t x = run.first_x; x < run.end_x;) {
-    if (x >= inner_first && x + kPixels <= inner_end) {
-      convolve_pixels<kPixels, kVectors, kPartial>(shape, run, x, channel);
-      x += kPixels;
+    const bool is_inner =
+        shape.x.source(x, 0) >= 0 && shape.x.source(x + kDepthwisePixels - 1, shape.x.kernel - 1) < shape.x.input;
+    if (is_inner && x + kDepthwisePixels <= run.end_x) {
+      convolve_pixels<kDepthwisePixels, kVectors, kPartial>(shape, run, x, channel);
+      x += kDepthwisePixels;
     } else {
       convolve_pixels<1, kVectors, kPartial>(shape, run, x++, channel);
     }

@@ -4,6 +4,9 @@
 
 namespace pliant::cpu {
 
+/// Pixels that are computed at once.
+constexpr int kDepthwisePixels = 4;
+
 /// A stretch of one output row of a depthwise convolution, for one panel of channels.
 struct DepthwiseRun {
   /// The panel's first channel in the picture's first pixel.

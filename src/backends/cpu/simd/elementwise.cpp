@@ -1,5 +1,6 @@
 #include "backends/cpu/simd/elementwise.h"
 
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -8,6 +9,9 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/elementwise.cpp"
 #include <hwy/foreach_target.h>
+
+// After foreach_target.h, which must come before any other of Highway's per-target headers.
+#include <hwy/contrib/math/math-inl.h>
 
 #include "backends/cpu/simd/vector-inl.h"
 
@@ -64,6 +68,24 @@ HWY_INLINE Vector product(Vector a, Vector b) { return a * b; }
 HWY_INLINE Vector quotient(Vector a, Vector b) { return a / b; }
 HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
 HWY_INLINE Vector select_less(Vector a, Vector b, Vector c, Vector d) { return hn::IfThenElse(a < b, c, d); }
+
+/// One lane at a time, for the vectors that leave the range in which Highway's functions hold.
+HWY_NOINLINE Vector lane_by_lane(Vector x, float (*function)(float)) {
+  float lanes[kLanes];
+  store(x, lanes);
+  for (float& lane : lanes) lane = function(lane);
+  return load(lanes);
+}
+
+HWY_INLINE bool is_modest_angle(Vector x) { return hn::AllTrue(kFloats, hn::Abs(x) < splat(1000.0F)); }
+HWY_INLINE Vector sine(Vector x) { return is_modest_angle(x) ? hn::Sin(kFloats, x) : lane_by_lane(x, sinf); }
+HWY_INLINE Vector cosine(Vector x) { return is_modest_angle(x) ? hn::Cos(kFloats, x) : lane_by_lane(x, cosf); }
+
+HWY_INLINE Vector logarithm(Vector x) {
+  const auto is_normal =
+      hn::And(x >= splat(std::numeric_limits<float>::min()), x <= splat(std::numeric_limits<float>::max()));
+  return hn::AllTrue(kFloats, is_normal) ? hn::Log(kFloats, x) : lane_by_lane(x, logf);
+}
 
 void select_block(const Block& block) {
   constexpr hn::Rebind<uint8_t, FloatTag> kBytes;
@@ -181,6 +203,9 @@ BlockFunction vector_function(Op op) {
     case Op::kAbs: return apply<absolute, 1>;
     case Op::kSqrt: return apply<square_root, 1>;
     case Op::kExp: return apply<exp, 1>;
+    case Op::kLog: return apply<logarithm, 1>;
+    case Op::kSin: return apply<sine, 1>;
+    case Op::kCos: return apply<cosine, 1>;
     case Op::kTanh: return apply<tanh, 1>;
     case Op::kErf: return apply<erf, 1>;
     case Op::kSigmoid: return apply<sigmoid, 1>;

@@ -17,7 +17,7 @@ HWY_INLINE Vector activate(Vector x, const Activation& activation) {
     case ActivationKind::kLeaky: return hn::IfThenElse(x < zeros(), x * splat(activation.slope), x);
     case ActivationKind::kGelu: return gelu(x);
     case ActivationKind::kGeluTanh: return gelu_tanh(x);
-    case ActivationKind::kSilu: return x * sigmoid(x);
+    case ActivationKind::kSilu: return silu(x);
     case ActivationKind::kHardSwish: return x * at_most(at_least(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), 0), 1);
     default: return x;
   }
@@ -32,6 +32,7 @@ void finish_rows(const Finish finish, const Tile tile) {  // NOLINT(performance-
     const float* results = tile.results + r * tile.results_stride;
     const auto value = [&](int64_t k, const auto& read) HWY_ATTR {
       Vector x = read(results + k);
+      if (finish.scale.data != nullptr) x *= read(finish.scale.at(row, tile.first_column + k));
       PLIANT_UNROLL for (int p = 0; p < 2; ++p) {
         if (finish.before[p].data != nullptr) x += read(finish.before[p].at(row, tile.first_column + k));
       }

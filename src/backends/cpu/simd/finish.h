@@ -2,10 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 
 #include "backends/cpu/tile.h"
 
-// The commonest epilogues in one pass: out = activation(result + bias + residual) + residual.
+// The commonest epilogues in one pass: out = activation(result * scale + bias + residual) + residual.
 namespace pliant::cpu {
 
 enum class ActivationKind : uint8_t { kIdentity, kClamp, kLeaky, kGelu, kGeluTanh, kSilu, kHardSwish };
@@ -29,10 +30,19 @@ struct Plane {
 
 /// Any plane but `out` may be null.
 struct Finish {
+  Plane scale;
   std::array<Plane, 2> before;
   Activation activation;
   Plane after;
   Plane out;
+
+  /// Calls `action` on each plane that is as large as the output.
+  template <typename Action>
+  void for_each_full_plane(const Action& action) const {
+    for (const Plane* plane : {&scale, &before[0], &before[1], &after, &out}) {
+      if (plane->stride != 0) action(*plane);
+    }
+  }
 };
 
 void finish_tile(const Finish& finish, const Tile& tile);

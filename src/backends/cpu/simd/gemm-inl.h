@@ -56,8 +56,7 @@ template <typename Action>
 HWY_INLINE void for_each_row_tile(int64_t rows, const Action& action) {
   for (int64_t first = 0, tiles = (rows + kTileRows - 1) / kTileRows; tiles > 0; --tiles) {
     const int64_t left = rows - first;
-    const int64_t height =
-        tiles == 1 ? left : (left - kTileRows >= 4 * (tiles - 1) ? kTileRows : (left + tiles - 1) / tiles);
+    const int64_t height = left > (kTileRows - 1) * tiles ? kTileRows : (left + tiles - 1) / tiles;
     with_constant<kTileRows>(height, [&](auto constant) HWY_ATTR { action(first, constant); });
     first += height;
   }

@@ -42,18 +42,14 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
   sums.for_each([&](Vector& sum, int row, int64_t column) HWY_ATTR { store(sum, to + row * to_stride + column); });
 }
 
-HWY_INLINE void prefetch_rows(const Plane& plane, int64_t row, int64_t column, int64_t width) {
-  if (plane.stride == 0) return;
-  PLIANT_UNROLL for (int r = 0; r < kTileRows; ++r) {
-    for (int64_t k = 0; k < width; k += kLineFloats) prefetch(plane.at(row + r, column + k));
-  }
-}
-
+/// Asks for what the tile after next will read and write when it finishes.
 HWY_NOINLINE void prefetch_finish(const PanelProduct& product, int64_t row) {
-  const Finish& finish = *product.finish;
-  for (const Plane* plane : {&finish.out, &finish.after, &finish.before[0], &finish.before[1]}) {
-    prefetch_rows(*plane, product.first_row + row, product.first_column, product.columns);
-  }
+  product.finish->for_each_full_plane([&](const Plane& plane) {
+    const float* first = plane.at(product.first_row + row + 2 * kTileRows, product.first_column);
+    for (int64_t k = 0; k < product.columns; k += kLineFloats) {
+      PLIANT_UNROLL for (int r = 0; r < kTileRows; ++r) prefetch(first + r * plane.stride + k);
+    }
+  });
 }
 
 }  // namespace
@@ -71,7 +67,7 @@ void multiply(const PanelProduct& product) {
         multiply_tile<rows(), vectors()>(product, first, upcoming, step, product.c + first * product.c_stride,
                                          product.c_stride);
       } else {
-        prefetch_finish(product, first);
+        if (!product.finish_is_fetched) prefetch_finish(product, first);
         multiply_tile<rows(), vectors()>(product, first, upcoming, step, sums, kPanelWidth);
         finish_tile(*product.finish, {.rows = rows(),
                                       .columns = product.columns,

@@ -47,6 +47,9 @@ struct PanelProduct {
   int64_t first_row = 0;
   int64_t first_column = 0;
   int64_t columns = 0;
+
+  /// Whether the caller has seen to it that what `finish` touches is cached.
+  bool finish_is_fetched = false;
 };
 void multiply(const PanelProduct& product);
 

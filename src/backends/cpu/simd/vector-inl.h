@@ -109,10 +109,17 @@ HWY_INLINE Vector exp(Vector x) {
   return exp2_fraction(rest * splat(kLog2E)) * power_of_two(first_half) * power_of_two(second_half);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector grown = exp2_normal(at_least(at_most(x, 80.0F), -87.0F), -kLog2E);
-  return hn::IfThenZeroElse(x < splat(-87.0F), splat(1.0F) / (splat(1.0F) + grown));
+/// x / (1 + 2^power). A NaN in `power` may be lost. At 128 the power of two is infinite, and the result is 0.
+HWY_INLINE Vector over_one_plus_exp2(Vector x, Vector power) {
+  power = hn::Min(hn::Max(power, splat(-100.0F)), splat(128.0F));
+  const Vector rounded = power + splat(kRounder);
+  return x / hn::MulAdd(exp2_fraction(power - (rounded - splat(kRounder))), power_of_two(rounded), splat(1.0F));
 }
+
+HWY_INLINE Vector sigmoid(Vector x) {
+  return over_one_plus_exp2(hn::IfThenElse(hn::IsNaN(x), x, splat(1.0F)), x * splat(-kLog2E));
+}
+HWY_INLINE Vector silu(Vector x) { return over_one_plus_exp2(x, x * splat(-kLog2E)); }
 
 HWY_INLINE Vector tanh(Vector x) {
   const Vector size = at_most(hn::Abs(x), 10.0F);
@@ -143,8 +150,8 @@ HWY_INLINE Vector gelu(Vector x) {
 
 /// (1 + tanh y) / 2 is sigmoid(2y).
 HWY_INLINE Vector gelu_tanh(Vector x) {
-  constexpr float kSlope = 1.59576912F;
-  return x * sigmoid(x * hn::MulAdd(x * x, splat(kSlope * 0.044715F), splat(kSlope)));
+  constexpr float kSlope = -1.59576912F * kLog2E;
+  return over_one_plus_exp2(x, x * hn::MulAdd(x * x, splat(kSlope * 0.044715F), splat(kSlope)));
 }
 
 /// These two pass NaN on.
