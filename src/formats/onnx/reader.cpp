@@ -45,6 +45,10 @@ std::vector<DeclaredAxis> read_shape(std::string_view bytes) {
     if (message.field() == 1) axes.push_back(read_axis(message.bytes()));
     if (axes.size() > kMostAxes) fail("it has more than {} axes", kMostAxes);
   }
+  // Others write 0. A free axis may be 0 too, so nothing is lost; but an empty list is meant as it stands.
+  for (DeclaredAxis& axis : axes) {
+    if (axis.size == 0 && axes.size() > 1) axis.size.reset();
+  }
   return axes;
 }
 
