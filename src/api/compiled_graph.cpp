@@ -10,10 +10,10 @@ constexpr size_t kMostBindings = 256;
 
 /// Where the contract demands that a symbol equal a constant or another symbol, the plan is made with that in its
 /// place.
-Dims forced_replacements(DimPool& pool, const Admission& admission) {
+Dims forced_replacements(const Graph& graph, DimPool& pool, const Admission& admission) {
   Dims replacements = admission.options.replacements;
   for (size_t id = replacements.size(); id < admission.symbols.size(); ++id)
-    replacements.push_back(pool.symbol(static_cast<int>(id)));
+    replacements.push_back(dim_of(graph, admission.variant->symbols[id], static_cast<int>(id), pool));
   Dims demands;
   for (const Condition& condition : admission.variant->conditions) {
     if (condition.holds.kind() == DimKind::kIsZero) demands.push_back(condition.holds.operands()[0]);
@@ -81,7 +81,7 @@ std::shared_ptr<const Executable> CompiledGraph::executable_for(const Admission&
   if (executable) return executable;
   TraceOptions options = admission.options;
   options.hint = admission.symbols;
-  options.replacements = forced_replacements(*model_->dims, admission);
+  options.replacements = forced_replacements(graph_, *model_->dims, admission);
   options.lower = true;
   Plan plan = trace(graph_, model_->dims, options).plan;
   optimise(plan, {.half_precision = precision_ == Precision::kFp16,
