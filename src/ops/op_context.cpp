@@ -73,7 +73,7 @@ size_t OpContext::axis(int64_t fallback, size_t rank) const { return normalise_a
 
 size_t normalise_axis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count) fail("a tensor with {} axes has no axis {}", rank, axis);
+  if (axis < -count || axis >= count) fail("a tensor of rank {} has no axis {}", rank, axis);
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 

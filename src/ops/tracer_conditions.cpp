@@ -58,7 +58,7 @@ Dim Tracer::require_broadcast(const Operand& a, const Operand& b, size_t axis) {
   if (broadcast(a.size, b.size) == a.size && can_be_one(a.size)) return a.size;
   if (broadcast(b.size, a.size) == b.size && can_be_one(b.size)) return b.size;
   require(either(equal(a.size, b.size), either(equal(a.size, 1), equal(b.size, 1))), Rule::kBroadcast,
-          fmt::format("combines tensors whose sizes on axis {} must be equal, or 1", axis), {a, b});
+          fmt::format("needs sizes on axis {} that are equal or 1", axis), {a, b});
   const bool second_decides = b.size.is_constant() || (can_be_one(a.size) && !can_be_one(b.size));
   return second_decides ? b.size : broadcast(a.size, b.size);
 }

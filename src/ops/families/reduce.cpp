@@ -37,6 +37,10 @@ Operator reduction(Op scalar, Term term = nullptr, Finish finish = nullptr) {
   return [scalar, term = std::move(term), finish = std::move(finish)](OpContext& op) -> Outputs {
     const Value& x = op.input(0);
     const std::vector<size_t> axes = named_axes(op);
+    for (const size_t axis : axes) {
+      if (!op.node.op.starts_with("Global") || op.tracer.is_positive(x.shape[axis])) continue;
+      op.tracer.require_at_least(x.size(axis), {1}, fmt::format("pools axis {}, which cannot be empty", axis));
+    }
     const Value rows = as_rows(op.tracer, x, axes);
     const Value combined = reduce_rows(op.tracer, rows, scalar, term);
     const Value result = !finish ? combined : op.tracer.map(x.type, combined.shape, [&](const Dims& i) {

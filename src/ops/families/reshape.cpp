@@ -31,16 +31,15 @@ Outputs reshape_operator(OpContext& op) {
   const Operand have = x.operand(product(x.shape));
   const Operand want = target.operand(product(shape));
   if (!inferred) {
-    tracer.require(equal(have.size, want.size), Rule::kEqual,
-                   "reshapes, so the counts of elements before and after must be equal", {have, want});
+    tracer.require(equal(have.size, want.size), Rule::kEqual, "needs equal counts of elements before and after",
+                   {have, want});
     return {reshape(tracer, x, shape)};
   }
   if (!tracer.is_positive(want.size))
     tracer.require_at_least(want, {1}, "works out a -1 from other sizes, which cannot be 0");
   if (!divide_exactly(have.size, want.size, shape[*inferred])) {
     tracer.require(equal(mod(have.size, want.size), 0), Rule::kDivides,
-                   "reshapes with a -1, so the count of elements must be a multiple of the other sizes' product",
-                   {have, want});
+                   "works out a -1 by dividing the count of elements", {have, want});
     shape[*inferred] = floor_div(have.size, want.size);
   }
   if (tracer.is_positive(have.size)) tracer.note_positive(shape[*inferred]);

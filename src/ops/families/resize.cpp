@@ -39,7 +39,11 @@ class Resize {
     }
     for (const size_t axis : axes) {
       if (shape_[axis] == x_.shape[axis]) continue;
-      op.tracer.require_at_least(x_.size(axis), {min(shape_[axis], 1)}, "cannot enlarge an empty axis");
+      if (op.tracer.is_positive(x_.shape[axis])) continue;
+      const Dim has_source = less_equal(1, x_.shape[axis]);
+      op.tracer.require(op.tracer.is_positive(shape_[axis]) ? has_source : either(has_source, equal(shape_[axis], 0)),
+                        Rule::kAtLeast, fmt::format("needs something on axis {} to enlarge", axis),
+                        {x_.size(axis), {1}});
     }
   }
 
@@ -75,8 +79,13 @@ class Resize {
     for (size_t k = 0; k < axes.size(); ++k) {
       const size_t axis = axes[k];
       shape_[axis] = sizes[k];
-      if (!op_.tracer.is_positive(sizes[k]))
-        op_.tracer.require_at_least(op_.input(3).operand(sizes[k]), {0}, "resizes to sizes that cannot be negative");
+      if (!op_.tracer.is_positive(sizes[k])) {
+        // Only an empty axis may stay empty.
+        const bool has_source = op_.tracer.is_positive(x_.shape[axis]);
+        op_.tracer.require_at_least(op_.input(3).operand(sizes[k]), {has_source ? 1 : min(x_.shape[axis], 1)},
+                                    fmt::format("needs a positive size for axis {}", axis));
+        if (has_source) op_.tracer.note_positive(sizes[k]);
+      }
       Dim ratio;
       const bool whole = divide_exactly(sizes[k], x_.shape[axis], ratio) && ratio.is_constant();
       scales_[axis] = whole ? as_real(ratio) : as_real(sizes[k]) / as_real(x_.shape[axis]);

@@ -61,7 +61,7 @@ Dims split_sizes(OpContext& op, const Operand& whole) {
     for (const Dim size : *given)
       op.tracer.require_at_least({size, source}, {0}, "splits into sizes that cannot be negative");
     op.tracer.require_equal(whole, {sum_of(*given), source},
-                            "splits an axis, whose size must be the sum of the parts'");
+                            "needs the axis that it splits and the sum of its parts to be equal");
     return *given;
   }
   const auto count = static_cast<int64_t>(parts);
@@ -73,7 +73,7 @@ Dims split_sizes(OpContext& op, const Operand& whole) {
   }
   Dims sizes(parts, ceil_div(whole.size, count));
   const Dim taken = sizes[0] * (count - 1);
-  op.tracer.require_at_least(whole, {taken + 1}, "splits an axis, and something must be left for the last part");
+  op.tracer.require_at_least(whole, {taken}, "needs an axis large enough for all parts but the last");
   sizes.back() = whole.size - taken;
   return sizes;
 }
@@ -171,7 +171,7 @@ Outputs pad(OpContext& op) {
     if (mode == "constant") continue;
     const Dim widest = max(max(before[axis], after[axis]), 0);
     op.tracer.require_at_least(x.size(axis), {cropped + (mode == "reflect" ? widest + 1 : min(widest, 1))},
-                               fmt::format("pads axis {} in {} mode, which needs enough elements to copy", axis, mode));
+                               fmt::format("pads axis {} in {} mode, so it needs enough elements to copy", axis, mode));
   }
   if (shape == x.shape && before == Dims(x.rank(), 0)) return {x};
 

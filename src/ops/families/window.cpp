@@ -53,9 +53,8 @@ Dims Window::slide_over(OpContext& op, const Value& x) {
       least = least - (stride - 1);
     }
     if (!op.tracer.is_positive(size) || less(1, least) != 0) {
-      op.tracer.require_at_least(
-          x.size(axis + 2), {max(least, 1)},
-          fmt::format("slides a window along axis {}, which must be large enough to hold it", axis + 2));
+      op.tracer.require_at_least(x.size(axis + 2), {max(least, 1)},
+                                 fmt::format("needs axis {} to be at least as large as its window", axis + 2));
     }
     op.tracer.note_positive(count);
     sizes.push_back(count);
