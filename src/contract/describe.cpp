@@ -15,9 +15,11 @@
 namespace pliant {
 namespace {
 
-constexpr size_t kLongestFormula = 72;
+constexpr size_t kLongestFormula = 100;
 constexpr size_t kShortestAbbreviated = 24;
 constexpr size_t kMostDefinitions = 24;
+
+bool is_condition(Dim dim) { return dim.kind() >= DimKind::kIsZero && dim.kind() <= DimKind::kOr; }
 
 class Describer {
  public:
@@ -82,15 +84,15 @@ class Describer {
   Dims abbreviated(const Dims& formulas) {
     Dims long_ones;
     for (const Dim formula : formulas) {
-      if (to_string(formula, names()).size() > kLongestFormula) long_ones.push_back(formula);
+      const std::string text = is_condition(formula) ? condition_text(formula, names()) : to_string(formula, names());
+      if (text.size() > kLongestFormula) long_ones.push_back(formula);
     }
     std::unordered_map<Dim, int> uses;
     for (const Dim part : parts_of(long_ones)) {
       for (const Dim operand : part.operands()) ++uses[operand];
     }
     return rewrite(formulas, [&](Dim original, Dim part) {
-      const bool is_condition = part.kind() >= DimKind::kIsZero && part.kind() <= DimKind::kOr;
-      if (uses[original] < 2 || is_condition || description_.definitions.size() == kMostDefinitions) return part;
+      if (uses[original] < 2 || is_condition(part) || description_.definitions.size() == kMostDefinitions) return part;
       const std::string text = to_string(part, names());
       if (text.size() < kShortestAbbreviated) return part;
       names_.push_back(fmt::format("t{}", description_.definitions.size() + 1));
@@ -150,9 +152,14 @@ class Describer {
                                     condition_text(guard.holds, names()),
                                     guard.node != nullptr ? node_text(*guard.node) : "the graph"));
     }
+    if (!signature_.value_inputs().empty()) {
+      caveats.push_back(fmt::format("the values of {} are described as whole numbers from 1 up",
+                                    quoted_list(signature_.value_inputs())));
+    }
     if (rules_.left_out > 0) {
-      caveats.push_back(fmt::format("{} more condition{} on several axes held in every sample, with sizes up to {}",
-                                    rules_.left_out, rules_.left_out == 1 ? "" : "s", kLargestSampled));
+      caveats.push_back(fmt::format("{} more {} from these in every sample tried, with sizes up to {}", rules_.left_out,
+                                    rules_.left_out == 1 ? "condition followed" : "conditions followed",
+                                    kLargestSampled));
     }
   }
 

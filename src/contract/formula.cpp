@@ -13,9 +13,10 @@
 namespace pliant {
 namespace {
 
+constexpr size_t kMostAlternatives = 16;
+
 Dim without_common_factors(Dim difference, const std::function<bool(Dim)>& is_nonzero) {
   std::vector<Monomial> terms = terms_of(difference);
-  if (terms.size() < 2) return difference;
   for (const Dim factor : Dims(terms[0].factors)) {
     const auto has_factor = [&](const Monomial& term) { return std::ranges::count(term.factors, factor) > 0; };
     if (!std::ranges::all_of(terms, has_factor) || !is_nonzero(factor)) continue;
@@ -24,6 +25,44 @@ Dim without_common_factors(Dim difference, const std::function<bool(Dim)>& is_no
   Dims rest;
   for (const Monomial& term : terms) rest.push_back(to_dim(term));
   return sum_of(rest);
+}
+
+// (k - x % k) % k is -x % k.
+Dim without_inner_remainders(Dim remainder) {
+  const Dim divisor = remainder.operands()[1];
+  Dim dividend = remainder.operands()[0];
+  for (const Monomial& term : terms_of(dividend)) {
+    if (term.factors.size() != 1 || term.factors[0].kind() != DimKind::kMod) continue;
+    const auto inner = term.factors[0].operands();
+    if (inner[1] == divisor) dividend = dividend + (inner[0] - term.factors[0]) * term.coefficient;
+  }
+  return divisor.bounds().low > 0 ? mod(dividend, divisor) : remainder;
+}
+
+// x + -x % k is k * ceil(x / k).
+Dim as_rounded_up(Dim sum) {
+  for (const Dim term : sum.operands()) {
+    if (term.kind() != DimKind::kMod || term.operands()[1].bounds().low < 1) continue;
+    const Dim size = -term.operands()[0];
+    const Dim rest = sum - term - size;
+    if (rest.is_constant()) return rest + term.operands()[1] * ceil_div(size, term.operands()[1]);
+  }
+  return sum;
+}
+
+// x = broadcast(y, x) is "x = y, or y = 1".
+Dim with_broadcast_spelled_out(Dim equation) {
+  const Dim difference = equation.operands()[0];
+  for (const Dim term : difference.kind() == DimKind::kSum ? difference.operands() : std::span<const Dim>()) {
+    if (term.kind() != DimKind::kBroadcast || equal(term, term.operands()[1]) != equation) continue;
+    return either(equal(term.operands()[0], term.operands()[1]), equal(term.operands()[0], 1));
+  }
+  return equation;
+}
+
+void collect(Dim condition, DimKind kind, Dims& parts) {
+  if (condition.kind() != kind || parts.size() > kMostAlternatives) return parts.push_back(condition);
+  for (const Dim operand : condition.operands()) collect(operand, kind, parts);
 }
 
 bool is_real_step(Dim dim, RealOp op) { return dim.kind() == DimKind::kReal && dim.id() == static_cast<int>(op); }
@@ -86,14 +125,25 @@ std::string equation_text(Dim difference, bool holds, const SymbolNames& names) 
   return comparison_text(difference, holds ? "=" : "!=", holds ? "=" : "!=", names);
 }
 
-void collect(Dim condition, DimKind kind, const SymbolNames& names, std::vector<std::string>& parts) {
-  if (condition.kind() == kind && parts.size() < 16) {
-    for (const Dim operand : condition.operands()) collect(operand, kind, names, parts);
-    return;
+std::string compound_text(Dim condition, const SymbolNames& names) {
+  const bool is_choice = condition.kind() == DimKind::kOr;
+  std::vector<std::string> texts;
+  Dims parts;
+  collect(condition, condition.kind(), parts);
+  for (const Dim part : parts) {
+    // "a * b = 1" adds nothing to "a = 1".
+    const Dim product = part.kind() == DimKind::kIsZero ? part.operands()[0] + 1 : Dim();
+    const auto is_listed = [&](Dim factor) {
+      return factor.bounds().low >= 0 && std::ranges::count(parts, equal(factor, 1)) > 0;
+    };
+    if (is_choice && product.kind() == DimKind::kProduct && std::ranges::any_of(product.operands(), is_listed))
+      continue;
+    const std::string text = part.kind() == condition.kind() ? "..." : condition_text(part, names);
+    texts.push_back(part.kind() == DimKind::kAnd || part.kind() == DimKind::kOr ? "(" + text + ")" : text);
   }
-  const std::string text = condition.kind() == kind ? "..." : condition_text(condition, names);
-  const bool is_compound = condition.kind() == DimKind::kAnd || condition.kind() == DimKind::kOr;
-  parts.push_back(is_compound ? "(" + text + ")" : text);
+  // "x = 1" is the exception, so it comes last.
+  std::ranges::stable_partition(texts, [](const std::string& text) { return !text.ends_with(" = 1"); });
+  return join(texts, is_choice ? ", or " : " and ");
 }
 
 }  // namespace
@@ -120,15 +170,24 @@ Dims rewrite(const Dims& roots, const std::function<Dim(Dim, Dim)>& change) {
   return results;
 }
 
+Dims tidy(const Dims& formulas) {
+  return rewrite(formulas, [](Dim /*original*/, Dim part) {
+    if (part.kind() == DimKind::kMod) return without_inner_remainders(part);
+    if (part.kind() == DimKind::kIsZero) return with_broadcast_spelled_out(part);
+    return part.kind() == DimKind::kSum ? as_rounded_up(part) : part;
+  });
+}
+
 Dim as_taken(Dim dim, const Point& point) {
-  return rewrite({dim}, [&](Dim /*original*/, Dim part) {
+  return rewrite(tidy({dim}), [&](Dim /*original*/, Dim part) {
     const auto operands = part.operands();
     if (part.kind() == DimKind::kBroadcast) return operands[evaluate(operands[0], point) == 1 ? 1 : 0];
     if (part.kind() == DimKind::kSelect) return operands[evaluate(operands[0], point) != 0 ? 1 : 2];
-    // A clamp at zero that does not bite is noise.
-    if (part.kind() == DimKind::kMax && (operands[0] == 0 || operands[1] == 0)) {
-      const Dim other = operands[operands[0] == 0 ? 1 : 0];
-      if (evaluate(other, point) >= 0) return other;
+    if (part.kind() == DimKind::kMin || part.kind() == DimKind::kMax) {
+      // A clamp that bites is worth showing.
+      for (const Dim operand : operands) {
+        if (!operand.is_constant() && evaluate(operand, point) == evaluate(part, point)) return operand;
+      }
     }
     return part;
   })[0];
@@ -152,13 +211,8 @@ std::string condition_text(Dim condition, const SymbolNames& names) {
     }
     case DimKind::kIsNonNegative: return comparison_text(condition.operands()[0], ">=", "<=", names);
     case DimKind::kAnd:
-    case DimKind::kOr: {
-      std::vector<std::string> parts;
-      collect(condition, condition.kind(), names, parts);
-      // The longest alternative is the usual one, and "x = 1" the exception.
-      std::ranges::stable_partition(parts, [](const std::string& part) { return !part.ends_with(" = 1"); });
-      return join(parts, condition.kind() == DimKind::kAnd ? " and " : ", or ");
-    }
+    case DimKind::kOr: return compound_text(condition, names);
+    case DimKind::kSymbol: return to_string(condition, names) + " is true";
     default: return to_string(condition, names);
   }
 }

@@ -17,6 +17,9 @@ SymbolNames numbers_at(const Signature& signature, const Point& point);
 /// Builds `roots` again from the bottom up. `change` sees each part as it was and as rebuilt, and returns what to use.
 Dims rewrite(const Dims& roots, const std::function<Dim(Dim original, Dim rebuilt)>& change);
 
+/// The same values, with exporters' idioms such as padding up to a multiple in their plain form.
+Dims tidy(const Dims& formulas);
+
 /// `dim` with each broadcast and choice replaced by the side that it takes at `point`.
 Dim as_taken(Dim dim, const Point& point);
 

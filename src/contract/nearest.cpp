@@ -1,6 +1,7 @@
 #include "contract/nearest.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <queue>
@@ -30,7 +31,12 @@ class Mender {
         variant_(*fault.judgement.variant),
         broken_(*fault.judgement.broken),
         start_(fault.point),
-        symbols_(united(variant_.symbols_of(broken_), variant_.empty_axes())) {}
+        symbols_(united(variant_.symbols_of(broken_), variant_.empty_axes())) {
+    const auto is_elsewhere = [&](int id) {
+      return signature_.symbol(id).input != signature_.symbol(symbols_[0]).input;
+    };
+    if (std::ranges::any_of(symbols_, is_elsewhere)) faults_ = variant_.checklist().all_false(start_).size();
+  }
 
   std::optional<Point> mend() {
     // A change should break nothing else; failing that, nothing before the fault; failing that, anything goes.
@@ -66,26 +72,32 @@ class Mender {
     return ratio * ratio * (signature_.symbol(id).input == 0 ? 2 : 1);
   }
 
+  // Of several inputs that disagree, the odd one out should change.
   void offer(const Point& point, double cost) {
+    if (faults_ > 1)
+      cost /= static_cast<double>(faults_ - std::min(faults_ - 1, variant_.checklist().all_false(point).size()));
     if (!best_ || cost < best_->cost * (1 - 1e-9)) best_ = Move{point, cost};
   }
 
-  // Tries the sizes around `centre`, closest first.
+  // Offers the first size that passes on either side of `centre`.
   bool scan(Probe& probe, int id, int64_t centre) {
     Point point = start_;
-    for (int64_t distance = 0; distance <= kReach && !probe.is_exhausted(); ++distance) {
-      bool promising = false;
-      for (const int64_t size : {centre + distance, centre - distance}) {
-        if (size < 1 || size > kLargestAxis || (best_ && cost_of(id, size) > best_->cost)) continue;
-        promising = true;
+    bool found = false;
+    std::array<bool, 2> is_open{true, true};
+    for (int64_t distance = 0; distance <= kReach && (is_open[0] || is_open[1]) && !probe.is_exhausted(); ++distance) {
+      for (const size_t side : {0, 1}) {
+        const int64_t size = side == 0 ? centre + distance : centre - distance;
+        is_open[side] = is_open[side] && size >= 1 && size <= kLargestAxis &&
+                        (!best_ || cost_of(id, size) <= best_->cost * static_cast<double>(faults_));
+        if (!is_open[side]) continue;
         signature_.set_size(point, id, size);
         if (!probe.passes(point)) continue;
         offer(point, cost_of(id, size));
-        return true;
+        found = true;
+        is_open[side] = false;
       }
-      if (!promising) break;
     }
-    return false;
+    return found;
   }
 
   // Where the condition's two sizes change their order, which is where a far-off valid size is likely to be.
@@ -219,6 +231,8 @@ class Mender {
   size_t broken_;
   const Point& start_;
   SymbolSet symbols_;
+  // How many conditions are false, where that can tell which input is wrong.
+  size_t faults_ = 1;
   SymbolFinder symbols_in_;
   std::map<int, std::vector<int64_t>> candidates_;
   std::optional<Move> best_;

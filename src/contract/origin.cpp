@@ -31,6 +31,10 @@ int axis_with(const TracedValue* value, Dim size, int likely) {
   return found != shape.end() ? static_cast<int>(found - shape.begin()) : -1;
 }
 
+bool is_clamped(Dim size) {
+  return size.kind() == DimKind::kMin && std::ranges::any_of(size.operands(), &Dim::is_constant);
+}
+
 // A size as an axis of a value, or with axis -1, as one of its elements.
 struct Place {
   std::string value;
@@ -62,7 +66,7 @@ std::optional<Place> axis_before(const Trace& trace, const Node& node, const Tra
   const bool set_by_weights =
       (is_one_of(node, {"Conv", "ConvTranspose", "Gemm"}) && axis == 1) || (node.op == "MatMul" && from_end == 1);
   const bool moves_axes = is_one_of(node, {"Flatten", "Gather", "Reshape", "Squeeze", "Transpose", "Unsqueeze"});
-  for (size_t i = set_by_weights ? 1 : 0; i < (moves_axes ? 1 : node.inputs.size()); ++i) {
+  for (size_t i = set_by_weights ? 1 : 0; i < (moves_axes && node.op != "Gather" ? 1 : node.inputs.size()); ++i) {
     const TracedValue* input = find_value(trace, node.inputs[i]);
     if (input == nullptr || node.inputs[i] == sizes) continue;
     const int aligned = static_cast<int>(input->shape.size()) - from_end;
@@ -103,9 +107,10 @@ Origin origin_of(const Graph& graph, const Trace& trace, const Operand& operand)
       return {Origin::kInput, place.value, place.axis};
     }
     if (node == nullptr || node->op == "Constant") {
-      return {is_element ? Origin::kConstant : Origin::kWeight, place.value, place.axis, frozen_by};
+      return {place.axis < 0 && value->elements && !is_float(value->type) ? Origin::kConstant : Origin::kWeight,
+              place.value, place.axis, frozen_by};
     }
-    const bool is_followed = size.is_constant() || size.kind() == DimKind::kSymbol;
+    const bool is_followed = size.is_constant() || size.kind() == DimKind::kSymbol || is_clamped(size);
     std::optional<Place> before;
     if (is_element) {
       before = element_before(trace, *node, size);
@@ -134,10 +139,13 @@ std::optional<FrozenSize> frozen_size(const Graph& graph, const Trace& trace, co
     const SymbolSet& followed = symbols_in(target[i] == 0 && i < data->shape.size() ? data->shape[i] : target[i]);
     if (std::ranges::any_of(symbols, [&](int id) { return contains(followed, id); })) return std::nullopt;
   }
-  // A frozen batch comes first, and frozen sides last.
+  // A frozen batch comes first. A frozen side is most likely the largest number that the data does not already have.
   const bool is_leading = !data->shape.empty() && includes(symbols_in(data->shape[0]), symbols) && target[0] != -1;
-  if (!is_leading) std::ranges::reverse(target);
-  const auto frozen = std::ranges::find_if(target, [](Dim size) { return size.is_constant() && size.constant() > 0; });
+  std::erase_if(target, [](Dim size) { return !size.is_constant() || size.constant() < 1; });
+  const auto suspicion = [&](Dim size) {
+    return std::pair(std::ranges::count(data->shape, size) == 0, size.constant());
+  };
+  const auto frozen = is_leading ? target.begin() : std::ranges::max_element(target, {}, suspicion);
   if (frozen == target.end()) return std::nullopt;
   Origin origin = origin_of(graph, trace, {*frozen, name});
   if (origin.kind != Origin::kConstant) return std::nullopt;

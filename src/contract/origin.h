@@ -24,8 +24,8 @@ struct Origin {
   const Node* node = nullptr;
 };
 
-/// A size that depends on the inputs is put down to the node that last held it. A constant one is followed back to the
-/// weight or constant that fixes it.
+/// A computed size is put down to the node that last held it. A constant, a clamped size or an input's own axis is
+/// followed back to where it began.
 Origin origin_of(const Graph& graph, const Trace& trace, const Operand& operand);
 
 /// A number among the sizes that a node is handed.

@@ -13,6 +13,7 @@ namespace pliant {
 namespace {
 
 constexpr size_t kLongestFormula = 100;
+constexpr size_t kLongestAside = 64;
 constexpr size_t kMostProblemsPrinted = 4;
 
 using Lines = std::vector<std::string>;
@@ -44,11 +45,11 @@ class FaultWriter {
         culprits_(fault.moved.empty() ? symbols_ : fault.moved) {}
 
   Problem write() {
-    Problem problem{.node = condition_.node != nullptr ? condition_.node->name : ""};
+    Problem problem{.node = condition_.node->name};
     if (!culprits_.empty()) problem.input = signature_.input_of(culprits_[0]).name;
     lines_.push_back(headline());
     add_demand();
-    add_frozen_sizes();
+    add_turning_point();
     add_relation();
     if (culprits_.size() == 1) add_axis_rule(culprits_[0], problem);
     problem.message = join(lines_, "\n  ");
@@ -83,26 +84,64 @@ class FaultWriter {
     return text.size() <= kLongestFormula ? " = " + text : "";
   }
 
+  // The sizes that an operand is the product of, if it counts a tensor's elements or those that a target asks for.
+  Dims factors_of(const Operand& operand) const {
+    const auto found = variant_.trace().values.find(operand.value);
+    if (operand.axis >= 0 || found == variant_.trace().values.end()) return {};
+    const bool is_target = operand.value == sizes_input_of(*condition_.node);
+    Dims factors = is_target ? found->second.elements.value_or(Dims{}) : found->second.shape;
+    std::erase(factors, Dim(-1));
+    return factors.size() > 1 && product(factors) == operand.size ? factors : Dims{};
+  }
+
+  // " = 1x14x8x4, where 8 = floor(32 / 4)": a count reads best as a shape, and then only the axis at fault matters.
+  std::string working_of(const Operand& operand) const {
+    const Dims factors = factors_of(operand);
+    if (factors.empty()) return formula_text(operand.size);
+    const std::string shape = " = " + to_string(evaluate(factors, fault_.point));
+    for (const Dim factor : factors) {
+      const std::string formula = contains(SymbolFinder()(factor), culprits_.back()) ? formula_text(factor) : "";
+      if (!formula.empty()) return fmt::format("{}, where {}{}", shape, evaluate(factor, fault_.point), formula);
+    }
+    return shape;
+  }
+
   void add_demand() {
-    if (condition_.node == nullptr) return lines_.push_back(condition_.demand);
+    const auto frozen = frozen_size(signature_.graph(), variant_.trace(), condition_, culprits_);
     Lines values;
     Lines sums;
     Lines origins;
     size_t widest = 0;
     for (const Operand& operand : condition_.operands) {
       values.push_back(std::to_string(evaluate(operand.size, fault_.point)));
-      const std::string formula = formula_text(operand.size);
-      const std::string origin =
-          origin_text(variant_.trace(), origin_of(signature_.graph(), variant_.trace(), operand));
-      if (formula.empty() && origin.empty()) continue;
-      widest = std::max(widest, sums.emplace_back(values.back() + formula).size());
-      origins.push_back(origin);
+      const std::string working = culprits_.empty() ? "" : working_of(operand);
+      Origin origin = origin_of(signature_.graph(), variant_.trace(), operand);
+      if (frozen && origin.value == frozen->origin.value) origin = {};
+      if (working.empty() && origin.kind == Origin::kUnknown) continue;
+      widest = std::max(widest, sums.emplace_back(values.back() + working).size());
+      origins.push_back(origin_text(variant_.trace(), origin));
     }
     lines_.push_back(fmt::format("{} {}{}{}", node_text(*condition_.node), condition_.demand, finding(values),
                                  sums.empty() ? "" : ":"));
     for (size_t i = 0; i < sums.size(); ++i) {
       lines_.push_back(origins[i].empty() ? "  " + sums[i]
                                           : fmt::format("  {:{}}   from {}", sums[i], widest, origins[i]));
+    }
+    if (frozen) add_frozen(*frozen);
+  }
+
+  // A condition that is false whatever the sizes was brought about by the last choice that sizes made.
+  void add_turning_point() {
+    for (size_t i = *fault_.judgement.broken; condition_.holds == 0 && i-- > 0;) {
+      const Condition& guard = variant_.condition(i);
+      if (guard.rule != Rule::kGuard ||
+          std::ranges::none_of(variant_.symbols_of(i), [&](int id) { return contains(culprits_, id); }))
+        continue;
+      const char* effect = guard.node->op == "Squeeze" ? "drops that axis too"
+                           : guard.node->op == "If"    ? "takes this branch"
+                                                       : "gives other shapes";
+      return lines_.push_back(fmt::format("with {}, {} {}", condition_text(guard.holds, names_of(signature_)),
+                                          node_text(*guard.node), effect));
     }
   }
 
@@ -117,26 +156,29 @@ class FaultWriter {
     }
   }
 
-  void add_frozen_sizes() {
-    const auto frozen = frozen_size(signature_.graph(), variant_.trace(), condition_, culprits_);
-    if (!frozen) return;
+  void add_frozen(const FrozenSize& frozen) {
     const std::string name = sizes_input_of(*condition_.node);
     Lines numbers;
     for (const int64_t size : evaluate(*variant_.trace().values.at(name).elements, fault_.point)) {
       numbers.push_back(std::to_string(size));
     }
-    const std::string subject = frozen->origin.value == name
+    const std::string subject = frozen.origin.value == name
                                     ? fmt::format("its sizes [{}] are", join(numbers, ", "))
-                                    : fmt::format("the {} in its sizes [{}] is", frozen->size, join(numbers, ", "));
-    lines_.push_back(fmt::format("{} the constant '{}', frozen at export", subject, frozen->origin.value));
+                                    : fmt::format("the {} in its sizes [{}] is", frozen.size, join(numbers, ", "));
+    lines_.push_back(fmt::format("{} the constant '{}', frozen at export", subject, frozen.origin.value));
+  }
+
+  // The broken condition with all that does not matter here cancelled.
+  Dim relation() const {
+    return cancel_factors(tidy({condition_.holds})[0], [&](Dim factor) { return evaluate(factor, fault_.point) != 0; });
   }
 
   void add_relation() {
-    const Dim relation = cancel_factors(as_taken(condition_.holds, fault_.point),
-                                        [&](Dim factor) { return evaluate(factor, fault_.point) != 0; });
-    if (SymbolFinder()(relation).size() < 2) return;
-    const std::string text = condition_text(relation, names_of(signature_));
-    if (text.size() <= kLongestFormula) lines_.push_back("the model needs: " + text);
+    if (SymbolFinder()(relation()).size() < 2) return;
+    const std::string text = condition_text(relation(), names_of(signature_));
+    // Where one axis is at fault, its own rule says more than a long relation.
+    if (text.size() <= (culprits_.size() == 1 ? kLongestAside : kLongestFormula))
+      lines_.push_back("the model needs: " + text);
   }
 
   void add_axis_rule(int id, Problem& problem) {
@@ -175,7 +217,11 @@ class FaultWriter {
 
   std::string rule_text(int id, const ValidSet& sizes, const Point& around) const {
     Budget budget(variants_);
-    const bool stands_alone = Probe(variants_, budget, only_on({id})).valid_sizes(around, id).has_same_sizes(sizes);
+    const bool is_own = SymbolFinder()(relation()).size() == 1;
+    Probe alone(variants_, budget, [&, own = only_on({id})](const Variant& variant, size_t i) {
+      return own(variant, i) || (is_own && variant.condition(i).holds == condition_.holds);
+    });
+    const bool stands_alone = alone.valid_sizes(around, id).has_same_sizes(sizes);
     std::string text = fmt::format("{}{} must be {}", stands_alone ? "" : "with the other sizes as they are, ",
                                    signature_.local_name(id), sizes.is_everything() ? "at least 1" : sizes.words());
     if (sizes.checked_up_to()) text += fmt::format(" (checked up to {})", *sizes.checked_up_to());
@@ -198,18 +244,23 @@ std::string nearest_text(const Signature& signature, const Point& given, const P
                          const std::vector<Problem>& problems) {
   const std::vector<Port>& inputs = signature.graph().inputs;
   Lines changes;
+  bool only_values = true;
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (const bool as_values : {false, true}) {
       const std::string text = input_text(signature, i, as_values, nearest);
       const bool is_named = !as_values && std::ranges::count(problems, inputs[i].name, &Problem::input) > 0 &&
                             std::ranges::count(signature.value_inputs(), inputs[i].name) == 0;
       if (!is_named && text == input_text(signature, i, as_values, given)) continue;
+      only_values = only_values && as_values;
       changes.push_back(inputs.size() == 1 ? text : inputs[i].name + "=" + text);
     }
   }
   if (changes.empty()) return "";
-  return fmt::format(
-      "\n  {} {}", changes.size() == 1 ? "nearest shape that works:" : "nearest shapes that work:", join(changes, " "));
+  return fmt::format("\n  {} {}",
+                     only_values           ? "nearest values that work:"
+                     : changes.size() == 1 ? "nearest shape that works:"
+                                           : "nearest shapes that work:",
+                     join(changes, " "));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kSamples = 3000;
 constexpr int kEffort = 4;
+constexpr size_t kMostRelationsCompared = 12;
 constexpr int64_t kNeighboursTried = 256;
 
 // What the parts that depend on one axis alone do over that axis's valid sizes.
@@ -91,23 +92,40 @@ class Separator {
   void run() {
     std::vector<size_t> pending;
     std::unordered_set<Dim> seen;
+    // Samples are positive, and a value may well be 0 or negative, so they cannot settle a guard on one.
+    std::vector<Relation> value_guards;
     for (size_t i = 0; i < variant_.trace().conditions.size(); ++i) {
       const Condition& condition = variant_.condition(i);
       const bool is_open = condition.rule == Rule::kGuard || variant_.symbols_of(i).size() > 1;
-      if (is_open && seen.insert(condition.holds).second) pending.push_back(i);
+      if (condition.rule == Rule::kGuard && uses_values(i)) {
+        value_guards.push_back({condition.holds, condition.node});
+        kept_.push_back(condition.holds);
+      } else if (is_open && seen.insert(condition.holds).second) {
+        pending.push_back(i);
+      }
     }
     while (!pending.empty()) {
       const auto broken = std::ranges::find(pending, first_broken(pending));
-      count_left_out({pending.begin(), broken});
+      Dims implied;
+      for (auto i = pending.begin(); i != broken; ++i) implied.push_back(variant_.condition(*i).holds);
+      count_left_out(implied);
       if (broken == pending.end()) break;
       place(*broken);
       pending.erase(pending.begin(), broken + 1);
     }
+    drop_implied(rules_.guards);
+    rules_.guards.insert(rules_.guards.end(), value_guards.begin(), value_guards.end());
+    drop_implied(rules_.relations);
   }
 
  private:
+  bool uses_values(size_t condition) const {
+    return std::ranges::any_of(variant_.symbols_of(condition), [&](int id) { return signature_.symbol(id).is_value; });
+  }
+
   std::vector<Point> samples(const std::vector<ValidSet>& sizes, const Dims& relations) const {
-    const auto count = std::clamp<size_t>(30'000'000 / variant_.checklist().cost(), 200, kSamples);
+    const size_t cost = variant_.checklist().cost() + 50 * sizes.size();
+    const auto count = std::clamp<size_t>(6'000'000 / cost, 200, kSamples);
     return Sampler(signature_, sizes, *rules_.example, relations).draw(static_cast<int>(count));
   }
 
@@ -121,9 +139,28 @@ class Separator {
     return first;
   }
 
-  void count_left_out(std::span<const size_t> conditions) {
-    Dims formulas;
-    for (const size_t i : conditions) formulas.push_back(variant_.condition(i).holds);
+  // A later condition is often stronger than an earlier one.
+  void drop_implied(std::vector<Relation>& relations) {
+    if (rules_.guards.size() + rules_.relations.size() > kMostRelationsCompared) return;
+    for (size_t i = 0; i < relations.size();) {
+      Dims others;
+      for (const auto* list : {&rules_.guards, &rules_.relations}) {
+        for (const Relation& other : *list) {
+          if (&other != &relations[i]) others.push_back(other.holds);
+        }
+      }
+      std::erase_if(others, [](Dim other) { return other.is_constant(); });
+      const auto holds = [&](const Point& point) { return evaluate(relations[i].holds, point) != 0; };
+      if (!std::ranges::all_of(samples(rules_.sizes, others), holds)) {
+        ++i;
+        continue;
+      }
+      count_left_out({relations[i].holds});
+      relations.erase(relations.begin() + static_cast<ptrdiff_t>(i));
+    }
+  }
+
+  void count_left_out(const Dims& formulas) {
     for (const Dim formula : simplify_within(signature_, rules_, formulas)) rules_.left_out += formula != 1 ? 1 : 0;
   }
 
@@ -179,8 +216,8 @@ class Separator {
     };
     Dims with_it = kept_;
     with_it.push_back(condition.holds);
-    if (!std::ranges::all_of(samples(narrowed, kept_), holds) ||
-        !std::ranges::all_of(samples(rules_.sizes, with_it), is_inside)) {
+    if (!std::ranges::all_of(samples(rules_.sizes, with_it), is_inside) ||
+        !std::ranges::all_of(samples(narrowed, kept_), holds)) {
       return false;
     }
     rules_.sizes = std::move(narrowed);
@@ -210,7 +247,8 @@ Rules derive_rules(const Variants& variants) {
   return rules;
 }
 
-Dims simplify_within(const Signature& signature, const Rules& rules, const Dims& formulas) {
+Dims simplify_within(const Signature& signature, const Rules& rules, const Dims& given) {
+  const Dims formulas = tidy(given);
   const SingleAxisFacts facts(signature, rules, formulas);
   std::unordered_map<Dim, Dim> results;
   std::unordered_set<Dim> nonzero;

@@ -6,13 +6,17 @@
 namespace pliant {
 namespace {
 
-constexpr int64_t kInstructionsForSolving = 6'000'000;
+constexpr int64_t kInstructionsPerPoint = 2000;
 
 }  // namespace
 
 Sampler::Sampler(const Signature& signature, const std::vector<ValidSet>& sizes, const Point& example,
                  const Dims& relations)
     : signature_(signature), sizes_(sizes), example_(example) {
+  std::map<std::string, int> by_name;
+  for (int id = 0; id < signature.count(); ++id) {
+    first_namesakes_.push_back(by_name.try_emplace(signature.local_name(id), id).first->second);
+  }
   SymbolFinder symbols_in;
   for (const Dim relation : relations) {
     Compiled& compiled = relations_.emplace_back(Compiled{.symbols = symbols_in(relation)});
@@ -38,18 +42,19 @@ Point Sampler::draw_point(const std::vector<Point>& earlier) {
     signature_.set_size(point, id, draw_size(id));
     return point;
   }
-  // Axes of one name are often meant to be equal.
-  std::map<std::string, int64_t> by_name;
   for (int id = 0; id < signature_.count(); ++id) {
-    const int64_t drawn = draw_size(id);
-    const int64_t shared = by_name.try_emplace(signature_.local_name(id), drawn).first->second;
-    signature_.set_size(point, id, style == 1 && sizes_[static_cast<size_t>(id)].contains(shared) ? shared : drawn);
+    // Axes of one name are often meant to be equal.
+    const int namesake = first_namesakes_[static_cast<size_t>(id)];
+    const int64_t shared = signature_.size_at(point, namesake);
+    const bool shares = style == 1 && namesake < id && sizes_[static_cast<size_t>(id)].contains(shared);
+    signature_.set_size(point, id, shares ? shared : draw_size(id));
   }
   return point;
 }
 
-const Sampler::Compiled* Sampler::first_broken(const Point& point) const {
+const Sampler::Compiled* Sampler::first_broken(const Point& point) {
   for (const Compiled& relation : relations_) {
+    instructions_ -= static_cast<int64_t>(relation.checklist.cost());
     if (relation.checklist.first_false(point)) return &relation;
   }
   return nullptr;
@@ -75,11 +80,23 @@ bool Sampler::solve(const Compiled& relation, Point& point) {
 
 std::vector<Point> Sampler::draw(int count) {
   std::vector<Point> points{example_};
-  instructions_ = kInstructionsForSolving;
+  // Among many axes, chance would seldom move any one alone.
+  for (int id = 0; id < signature_.count(); ++id) {
+    const int64_t usual = signature_.size_at(example_, id);
+    for (const int64_t least : {int64_t{1}, usual + 1, 2 * usual + 1}) {
+      const std::optional<int64_t> size = sizes_[static_cast<size_t>(id)].at_or_above(least);
+      if (!size) continue;
+      Point point = example_;
+      signature_.set_size(point, id, *size);
+      if (first_broken(point) == nullptr) points.push_back(std::move(point));
+    }
+  }
+  instructions_ = kInstructionsPerPoint * count;
   for (int i = 0; i < count && signature_.count() > 0; ++i) {
     Point point = draw_point(points);
     const Compiled* broken = first_broken(point);
-    for (size_t round = 0; broken != nullptr && round <= relations_.size() && solve(*broken, point); ++round) {
+    for (size_t round = 0;
+         broken != nullptr && round <= relations_.size() && instructions_ > 0 && solve(*broken, point); ++round) {
       broken = first_broken(point);
     }
     if (broken == nullptr) points.push_back(std::move(point));

@@ -29,13 +29,15 @@ class Sampler {
   int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % static_cast<uint64_t>(limit)); }
   int64_t draw_size(int id);
   Point draw_point(const std::vector<Point>& earlier);
-  const Compiled* first_broken(const Point& point) const;
+  const Compiled* first_broken(const Point& point);
   bool solve(const Compiled& relation, Point& point);
 
   const Signature& signature_;
   const std::vector<ValidSet>& sizes_;
   const Point& example_;
   std::vector<Compiled> relations_;
+  /// By symbol, the first one of its name.
+  std::vector<int> first_namesakes_;
   std::mt19937_64 random_;
   int64_t instructions_ = 0;
 };

@@ -67,28 +67,28 @@ std::optional<Shape> with_channels_moved(const Declared& declared, const Shape& 
 
 Shape closest_declared(const Port& input, const Shape& given, std::vector<Problem>& problems) {
   const Declared& declared = *input.shape;
-  const auto add = [&](const std::string& reason, const std::string& remark = "") -> Problem& {
+  std::string remark;
+  const auto add = [&](const std::string& reason) -> Problem& {
     return problems.emplace_back(
         Problem{.input = input.name,
                 .message = fmt::format("'{}' cannot be {}: {}\n  the model declares {}{}", input.name, to_string(given),
                                        reason, declared_text(input), remark)});
   };
   const bool right_rank = given.size() == declared.size();
+  Shape shape = with_rank(declared, given);
+  const std::optional<Shape> moved = fits(declared, shape) ? std::nullopt : with_channels_moved(declared, shape);
+  if (moved) remark = "; are the channels at the wrong end? Then transpose the picture";
   if (!right_rank) {
     add(fmt::format("it must have {} {}, not {}", declared.size(), declared.size() == 1 ? "axis" : "axes",
                     given.size()));
   }
-  Shape shape = with_rank(declared, given);
-  if (fits(declared, shape)) return shape;
-  const std::optional<Shape> moved = with_channels_moved(declared, shape);
   bool reported = !right_rank;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (fits(declared[axis], shape[axis])) continue;
     const int64_t wanted = declared[axis].size.value_or(std::clamp<int64_t>(shape[axis], 1, kLargestAxis));
     if (!reported) {
       const std::string rule = declared[axis].size ? std::to_string(wanted) : fmt::format("0 to {}", kLargestAxis);
-      Problem& problem = add(fmt::format("axis {} must be {}, not {}", axis, rule, shape[axis]),
-                             moved ? "; are the channels at the wrong end? Then transpose the picture" : "");
+      Problem& problem = add(fmt::format("axis {} must be {}, not {}", axis, rule, shape[axis]));
       problem.axis = axis;
       problem.got = shape[axis];
       problem.nearest = {wanted};

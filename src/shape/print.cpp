@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -8,6 +9,20 @@
 
 namespace pliant {
 namespace {
+
+/// The symbol that `dim` begins with, or -1 if it is a position.
+int leading_symbol(Dim dim) {
+  if (dim.has_index()) return -1;
+  while (!dim.operands().empty()) dim = *std::ranges::find_if_not(dim.operands(), &Dim::is_constant);
+  return dim.id();
+}
+
+/// Height before width, as the input has them.
+Dims in_reading_order(std::span<const Dim> factors) {
+  Dims ordered(factors.begin(), factors.end());
+  std::ranges::stable_sort(ordered, {}, leading_symbol);
+  return ordered;
+}
 
 class Printer {
  public:
@@ -21,13 +36,13 @@ class Printer {
       case DimKind::kSymbol: return name_ ? name_(dim.id()) : fmt::format("s{}", dim.id());
       case DimKind::kIndex: return fmt::format("i{}", dim.id());
       case DimKind::kSum: return sum(dim);
-      case DimKind::kProduct: return list(operands, " * ", true);
+      case DimKind::kProduct: return list(in_reading_order(operands), " * ", true);
       case DimKind::kFloorDiv: return quotient(operands[0], operands[1]);
       case DimKind::kMod: return list(operands, " % ", true);
       case DimKind::kMin: return call("min", operands);
       case DimKind::kMax: return call("max", operands);
       case DimKind::kBroadcast: return call("broadcast", operands);
-      case DimKind::kSelect: return call("if", operands);
+      case DimKind::kSelect: return choice(operands);
       case DimKind::kIsZero: return comparison(operands[0], "==");
       case DimKind::kIsNonNegative: return comparison(operands[0], ">=");
       case DimKind::kAnd: return list(operands, " and ", true);
@@ -53,6 +68,17 @@ class Printer {
 
   std::string call(const char* function, std::span<const Dim> operands) {
     return fmt::format("{}({})", function, list(operands, ", ", false));
+  }
+
+  /// The smaller or larger of two reals is stored as a choice.
+  std::string choice(std::span<const Dim> operands) {
+    const Dim test = operands[0];
+    if (test.kind() != DimKind::kReal || test.id() != static_cast<int>(RealOp::kLess) ||
+        !std::ranges::is_permutation(test.operands(), operands.subspan(1))) {
+      return call("if", operands);
+    }
+    return fmt::format("{}({}, {})", operands[1] == test.operands()[0] ? "min" : "max",
+                       real_operand(test.operands()[0]), real_operand(test.operands()[1]));
   }
 
   std::string sum(Dim dim) {
