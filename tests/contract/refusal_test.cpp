@@ -109,6 +109,22 @@ TEST(Refusal, MovesSeveralAxesWhereOneCannotHelp) {
   EXPECT_THAT(verdict.refusal, HasSubstr("= 49"));
 }
 
+TEST(Refusal, BlamesTheOddInputOut) {
+  GraphBuilder builder("cache");
+  std::vector<std::string> parts;
+  for (const char* name : {"a", "b", "c", "d"}) parts.push_back(builder.input(name, DType::kF32, {"batch", 1}));
+  const Contract contract = contract_of(builder, builder.op("Concat", parts, {{"axis", int64_t{1}}}));
+  for (const char* odd : {"a", "c"}) {
+    const Shapes valid{{"a", {2, 1}}, {"b", {2, 1}}, {"c", {2, 1}}, {"d", {2, 1}}};
+    Shapes shapes = valid;
+    shapes[odd] = {1, 1};
+    const Verdict verdict = contract.check(shapes);
+    ASSERT_EQ(verdict.problems.size(), 1U);
+    EXPECT_EQ(verdict.problems[0].input, odd);
+    EXPECT_EQ(verdict.nearest, valid);
+  }
+}
+
 TEST(Refusal, CoversDeclaredShapes) {
   const Contract contract = neck();
   const Verdict rank = contract.check({{"images", {3, 64, 64}}});

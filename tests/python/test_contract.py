@@ -4,7 +4,6 @@ import json
 import os
 import random
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,7 +11,10 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-PLIANT = os.environ.get("PLIANT", str(Path(__file__).parents[2] / "build/bin/pliant"))
+from harness import PROGRAM
+
+pytestmark = pytest.mark.full
+
 NETWORKS = int(os.environ.get("PLIANT_RANDOM_NETWORKS", "150"))
 LARGEST, SMALLEST = 2**63 - 1, -(2**63)
 
@@ -118,6 +120,11 @@ class Network:
             return self.op("Add", x, other)
         return self.op("Concat", x, other, axis=self.random.choice([0, 2, 3]))
 
+    def joins_an_empty_map(self, problems, shapes):
+        """ONNX Runtime's Concat ignores the other sizes of an empty tensor, which the specification does not allow."""
+        blamed = [node for node in self.nodes if node.name == problems[0]["node"] and node.op_type == "Concat"]
+        return any(0 in shapes.get(name, []) for node in blamed for name in node.input)
+
     def model(self):
         source = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", 2, "height", "width"])
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self.maps[1:]]
@@ -148,11 +155,13 @@ def test_check_agrees_with_onnxruntime(seed, tmp_path):
 
     for largest in (6, 12, 24, 24, 60, 60):
         shape = [network.random.randint(1, 2), 2, *(network.random.randint(2, largest) for _ in range(2))]
-        command = [PLIANT, "check", str(path), "--shape", "x".join(map(str, shape)), "--json"]
+        command = [str(PROGRAM), "check", str(path), "--shape", "x".join(map(str, shape)), "--json"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode in (0, 1), done.stderr
         verdict = json.loads(done.stdout)
         expected = shapes_from(session, shape)
+        if expected and not verdict["ok"] and network.joins_an_empty_map(verdict["problems"], expected):
+            continue
         assert (verdict["outputs"] if verdict["ok"] else None) == expected, (shape, verdict["problems"])
         nearest = verdict["nearest"].get("x")
         if nearest and np.prod(nearest) < 100_000:
