@@ -145,10 +145,6 @@ class Merger {
 
 }  // namespace
 
-void merge_products(Plan& plan) {
-  Merger(plan).run();
-  remove_dead_steps(plan);
-  fold_constants(plan);  // the tables of what the epilogues add
-}
+void merge_products(Plan& plan) { Merger(plan).run(); }
 
 }  // namespace pliant

@@ -25,6 +25,8 @@ void scatters_to_selects(Plan& plan);
 void narrow_to_demand(Plan& plan);
 /// Work on a tensor that was repeated is done once, and its result is repeated.
 void hoist_repeats(Plan& plan);
+/// Maps that compute the same thing are done once.
+void share_equal_maps(Plan& plan);
 /// A Map with one reader moves into it. That also gathers the parts of a norm or a softmax into one step.
 void inline_maps(Plan& plan);
 /// Finds GELU in exporters' spellings.

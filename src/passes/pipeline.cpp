@@ -16,6 +16,7 @@ void optimise(Plan& plan, const PassOptions& options) {
       {"scatters_to_selects", scatters_to_selects},
       {"narrow_to_demand", narrow_to_demand},
       {"hoist_repeats", hoist_repeats},
+      {"share_equal_maps", share_equal_maps},
       {"inline_maps", inline_maps},
       {"recognise_activations", recognise_activations},
       {"choose_layouts", choose_layouts},
@@ -25,6 +26,7 @@ void optimise(Plan& plan, const PassOptions& options) {
       {"fuse_epilogues", fuse_epilogues},
       {"recognise_attention", recognise_attention},
       {"merge_products", if_launches_are_costly(merge_products)},
+      {"fold_constants", fold_constants},  // again, for the biases that the last two have made
       {"assign_precision", [&](Plan& target) { assign_precision(target, options.half_precision); }},
       {"merge_maps", if_launches_are_costly(merge_maps)},
       {"compact_buffers", compact_buffers},

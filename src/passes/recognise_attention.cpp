@@ -186,9 +186,14 @@ class AttentionMatcher {
     if (score_.terms.empty()) return std::nullopt;
     const Expr sum = score_.sum_of_terms();
     if (is_plain_load(sum)) return Operand{sum->buffer, plan_.position(sum)};
+    // A mask for each window repeats from picture to picture, and is stored just once.
+    const Refinement space = refine(pool_, weights_.shape, dims_of({sum}), {.axes = (uint64_t{1} << batch_axes_) - 1});
+    const Expr refined = substitute_indices(sum, space.old_indices);
     uint64_t used = 0;
-    for (const Dim dim : dims_of({sum})) used |= dim.index_mask();
-    return store(weights_.shape, sum, used);
+    for (const Dim dim : dims_of({refined})) used |= dim.index_mask();
+    const Operand stored = store(space.shape, refined, used);
+    const Dims digits = reshape_indices(pool_.indices(weights_.shape), weights_.shape, space.shape);
+    return Operand{stored.buffer, Substitution::of_indices(digits)(stored.position)};
   }
 
   /// Adds a step that writes `value` along the axes of `shape` that are in the mask `used`.

@@ -43,6 +43,8 @@ TEST(Fusion, WindowsAndRelativePositionsAreAddressing) {
   EXPECT_FALSE(grid.bias.has_value());
 }
 
+TEST(Fusion, RollsAreAddressingAndWindowMasksAreFolded) { EXPECT_EQ(outline("shifted_windows"), "PRPAPM"); }
+
 TEST(Fusion, ANormSpelledOutIsOneStep) { EXPECT_EQ(outline("spelled_out_norm"), "MCRC"); }
 
 TEST(Fusion, KeysAndValuesOfOneTensorAreOneProduct) {

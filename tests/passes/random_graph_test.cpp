@@ -71,6 +71,10 @@ class RandomGraph {
         return {n_.op("Pad", {x.name, n_.integers(pads), n_.scalar(static_cast<float>(pick(0, 1)))}), x.shape};
       }
       case 3: {
+        if (size > 1 && pick(0, 1) == 0) {  // a roll
+          return {n_.op("Concat", {n_.slice(x.name, axis, 1, size), n_.slice(x.name, axis, 0, 1)}, {{"axis", axis}}),
+                  x.shape};
+        }
         const std::string other = n_.op("Neg", {x.name});
         size *= 2;
         return {n_.op("Concat", {other, x.name}, {{"axis", axis}}), x.shape};

@@ -96,6 +96,25 @@ Names windows_and_grid(Network& n, int64_t heads, int64_t size) {
   return {n.op("Add", {x, n.grid_attention(n.layer_norm(x, width), 7, 6, heads, size)})};
 }
 
+/// Swin's block: the grid is rolled, and each window has a mask of its own.
+Names shifted_windows(Network& n) {
+  const auto roll = [&](const std::string& x, int64_t axis, int64_t shift) {
+    return n.op("Concat", {n.slice(x, axis, shift, kToTheEnd), n.slice(x, axis, 0, shift)}, {{"axis", axis}});
+  };
+  const std::string x = n.linear(n.input("x", DType::kF32, {"batch", 6, 6, 16}), 16, 32);
+  const std::string rolled = roll(roll(n.layer_norm(x, 32), 1, 1), 2, 1);
+  const std::string windows =
+      n.reshape(n.transpose(n.reshape(rolled, {-1, 2, 3, 2, 3, 32}), {0, 1, 3, 2, 4, 5}), {-1, 9, 32});
+  const std::string repeats =
+      n.op("Concat", {n.slice(n.op("Shape", {x}), 0, 0, 1), n.integers({1, 1, 1})}, {{"axis", 0}});
+  const std::string bias = n.op("Add", {n.op("Tile", {n.random({4, 1, 9, 9}), repeats}), n.random({2, 9, 9})});
+  const std::string mixed =
+      n.attention(n.linear(windows, 32, 32), n.linear(windows, 32, 32), n.linear(windows, 32, 32), 2, 16, bias);
+  const std::string whole = n.reshape(
+      n.transpose(n.reshape(n.linear(mixed, 32, 32), {-1, 2, 2, 3, 3, 32}), {0, 1, 3, 2, 4, 5}), {-1, 6, 6, 32});
+  return {n.op("Add", {x, roll(roll(whole, 1, -1), 2, -1)})};
+}
+
 Names linear_attention(Network& n) {
   const std::string x = n.conv(n.image(16), 16, 48, 1);
   const std::string both = n.op("Concat", {x, n.conv(x, 48, 48, 3, 1, 48)}, {{"axis", 1}});
@@ -200,6 +219,7 @@ const std::vector<SuiteCase>& suite() {
       {"windows_with_odd_heads",
        [](Network& n) { return windows_and_grid(n, 2, 14); },
        {{{1, 7, 6, 16}}, {{2, 7, 6, 16}}}},
+      {"shifted_windows", shifted_windows, {{{1, 6, 6, 16}}, {{3, 6, 6, 16}}}},
       {"linear_attention", linear_attention, {{{1, 16, 8, 8}}, {{2, 16, 3, 5}}}},
       {"spelled_out_norm", spelled_out_norm, {{{1, 8, 4, 4}}, {{2, 8, 3, 7}}}},
       {"reductions", reductions, {{{2, 5, 37}}, {{1, 130, 37}}, {{1, 1, 37}}}},
