@@ -12,9 +12,8 @@ namespace {
 
 /// Keeps kernels quick to compile, and this pass linear.
 constexpr size_t kMostOperations = 256;
-/// A step of this many elements, when every free size is kTypicalSize, costs less to compute than to launch.
-constexpr int64_t kTinyStep = int64_t{1} << 17;
-constexpr int64_t kTypicalSize = 64;
+/// A step costs less to compute than to launch if it has at most this many elements for each unit of a free size.
+constexpr int64_t kTinyStep = 2048;
 constexpr BufferId kNoProduct = -1;
 
 size_t operation_count(const Step& step) {
@@ -81,7 +80,11 @@ class Inliner {
 
  private:
   bool is_tiny(const Step& step) const {
-    return evaluate(product(step.shape), typical_symbols(plan_, kTypicalSize)) <= kTinyStep;
+    // A picture's feature map can look tiny at one size, but outgrows the bound at the other.
+    const auto fits = [&](int64_t size) {
+      return evaluate(product(step.shape), typical_symbols(plan_, size)) <= kTinyStep * size;
+    };
+    return fits(64) && fits(4096);
   }
 
   std::optional<Step> with_copy_of(const Step& source, Step reader) const {
