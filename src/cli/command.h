@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct Option {
   bool required = false;
   bool repeatable = false;
 };
+
+/// The name under which a CommandLine holds the words that Command::foreign_length took, in their order.
+inline const std::string kForeignWords = "FOREIGN";
 
 /// What the user typed for one command.
 class CommandLine {
@@ -50,6 +54,8 @@ struct Command {
   std::vector<std::string> examples;
   /// An exception is printed, and its kind gives the exit status.
   ExitStatus (*run)(const CommandLine&) = nullptr;
+  /// For a command that takes another tool's flags as that tool spells them: how many of the first words are one.
+  size_t (*foreign_length)(std::span<const std::string> words) = nullptr;
 };
 
 /// A command's file adds it to the program with `const Registration kRegistration{describe};`.

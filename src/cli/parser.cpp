@@ -35,6 +35,17 @@ std::vector<std::string> rejoin_lists(const std::vector<std::string>& words) {
   return joined;
 }
 
+/// Moves another tool's flags out of `words`.
+std::vector<std::string> take_foreign(const Command& command, std::vector<std::string>& words) {
+  std::vector<std::string> foreign;
+  for (auto word = words.begin(); command.foreign_length != nullptr && word != words.end();) {
+    const auto end = word + static_cast<ptrdiff_t>(command.foreign_length({word, words.end()}));
+    foreign.insert(foreign.end(), word, end);
+    word = end == word ? word + 1 : words.erase(word, end);
+  }
+  return foreign;
+}
+
 CLI::Option* declare(CLI::App& app, const Option& option) {
   if (!is_positional(option) && option.value.empty()) {
     return app.add_flag(option.names)->description(option.help)->disable_flag_override();
@@ -77,6 +88,7 @@ std::optional<CommandLine> parse_command_line(const Command& command, const std:
   for (const Option& option : options) declared[key_of(option)] = declare(app, option);
 
   std::vector<std::string> reversed = rejoin_lists(words);
+  const std::vector<std::string> foreign = take_foreign(command, reversed);
   std::ranges::reverse(reversed);
   try {
     app.parse(std::move(reversed));
@@ -90,7 +102,7 @@ std::optional<CommandLine> parse_command_line(const Command& command, const std:
   }
   refuse_unknown(command, options, app.remaining());
 
-  std::map<std::string, std::vector<std::string>> values;
+  std::map<std::string, std::vector<std::string>> values{{kForeignWords, foreign}};
   for (const auto& [key, option] : declared) values[key] = option->results();
   return CommandLine(std::move(values));
 }
