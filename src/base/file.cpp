@@ -15,6 +15,7 @@
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/write_parts.h"
 
 namespace pliant {
 namespace {
@@ -104,13 +105,15 @@ void write_all(int descriptor, std::string_view bytes, const std::string& path) 
   }
 }
 
-void write_file(const std::string& path, std::string_view bytes) {
+void write_file(const std::string& path, std::string_view bytes) { write_parts(path, {&bytes, 1}); }
+
+void write_parts(const std::string& path, std::span<const std::string_view> parts) {
   struct stat facts {};
   const bool exists = stat(path.c_str(), &facts) == 0;
   if (exists && !S_ISREG(facts.st_mode)) {
     const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (device.get() < 0) fail("cannot write {}: {}", path, system_message());
-    write_all(device.get(), bytes, path);
+    for (const std::string_view bytes : parts) write_all(device.get(), bytes, path);
     return;
   }
   static std::atomic<unsigned> serial{0};
@@ -120,7 +123,7 @@ void write_file(const std::string& path, std::string_view bytes) {
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode));
   if (file.get() < 0) fail("cannot write {}: {}", path, system_message());
   try {
-    write_all(file.get(), bytes, path);
+    for (const std::string_view bytes : parts) write_all(file.get(), bytes, path);
     if (fdatasync(file.get()) != 0 || std::rename(draft.c_str(), target.c_str()) != 0) {
       fail("cannot write {}: {}", path, system_message());
     }
