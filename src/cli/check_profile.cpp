@@ -1,0 +1,98 @@
+#include "cli/check_profile.h"
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "cli/json.h"
+#include "cli/options.h"
+#include "graph/model_data.h"
+#include "interop/profile/check_ranges.h"
+#include "interop/profile/triton_config.h"
+#include "interop/tensorrt_target.h"
+
+namespace pliant::cli {
+namespace {
+
+using interop::Report;
+
+Report check_file(const Contract& contract, const std::string& path) {
+  const std::string text = read_text(path == "-" ? "/dev/stdin" : path);
+  const std::string name = path == "-" ? "standard input" : path;
+  if (text.find('\0') != std::string::npos) fail("--profile takes a text file, and {} is not one", name);
+  try {
+    if (interop::is_triton_config(text)) return interop::check_triton_config(contract, text);
+    return interop::check_profiles(contract, interop::read_profile_text(text));
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+Report check_ranges(const CommandLine& line, const Model& model) {
+  const interop::Profiles flags = interop::read_profile_flags(line.all(kForeignWords));
+  if (line.has("--profile") && !flags.list.empty()) fail("give the profile as flags or with --profile FILE, not both");
+  if (!line.has("--profile") && flags.list.empty())
+    fail("{} opens a profile, but no shapes follow", line.all(kForeignWords)[0]);
+  const Contract contract(model, line.text("--graph"));
+  return flags.list.empty() ? check_file(contract, line.text("--profile")) : interop::check_profiles(contract, flags);
+}
+
+Json report_json(const Report& report) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json json{{"ok", report.ok()}, {"problems", Json::array()}};
+  for (const Problem& problem : report.problems) {
+    Json& entry = json["problems"].emplace_back(Json{{"input", problem.input}});
+    if (problem.axis) entry.update({{"axis", *problem.axis}, {"got", *problem.got}, {"nearest", problem.nearest}});
+    entry.update({{"node", or_null(problem.node)}, {"message", problem.message}});
+  }
+  json["corrected"] = or_null(report.corrected);
+  json["warnings"] = report.warnings;
+  return json;
+}
+
+void print_report(const Report& report) {
+  if (report.ok()) fmt::print("ok\n");
+  for (const Problem& problem : report.problems) fmt::print("error: {}\n", problem.message);
+  for (const std::string& warning : report.warnings) fmt::print("warning: {}\n", warning);
+  if (report.is_changed && !report.corrected.empty()) fmt::print("corrected:\n{}\n", report.corrected);
+}
+
+}  // namespace
+
+Command with_profile_options(Command check) {
+  const std::vector<Option> options{
+      {"--minShapes", "a:1x3x32x32,...", "A profile for trtexec, with --optShapes and --maxShapes"},
+      {"--trt-min-shapes", "a:[1,3,32,32] ...", "A profile for Polygraphy, with --trt-opt-shapes and --trt-max-shapes"},
+      {"--profile", "FILE", "A profile or config of Triton, ONNX Runtime, torch2trt, mmdet2trt or mmdeploy"},
+      {"--target", "RELEASE", "List what tensorrt-8.4, tensorrt-8.6 or tensorrt-10 would refuse in the model"}};
+  check.options.insert(check.options.end(), options.begin(), options.end());
+  check.foreign_length = interop::profile_flag_length;
+  check.examples.insert(
+      check.examples.end(),
+      {"pliant check yolov3.onnx --minShapes=input:1x3x320x320 --maxShapes=input:8x3x608x608",
+       "pliant check yolov3.onnx --profile config.pbtxt", "pliant check sam.onnx --target tensorrt-8.4"});
+  return check;
+}
+
+bool has_profile_options(const CommandLine& line) {
+  return line.has(kForeignWords) || line.has("--profile") || line.has("--target");
+}
+
+ExitStatus check_profile(const CommandLine& line) {
+  if (line.has("--shape") || line.has("--value"))
+    fail("check --shape and --value by themselves, without a profile or --target");
+  const auto release =
+      line.has("--target") ? std::optional(interop::release_named(line.text("--target"))) : std::nullopt;
+  const Model model = Model::load(line.text("MODEL"));
+  Report report = line.has(kForeignWords) || line.has("--profile") ? check_ranges(line, model) : Report{};
+  if (release) interop::check_target(model.data()->graph(line.text("--graph")), *release, report);
+  if (line.has("--json")) {
+    Json json = report_json(report);
+    if (release) json["source"] = interop::source_of(*release);
+    print_json(json);
+  } else {
+    print_report(report);
+    if (release) fmt::print("note: {}\n", interop::source_of(*release));
+  }
+  return report.ok() ? kDone : kNo;
+}
+
+}  // namespace pliant::cli
