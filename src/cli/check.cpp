@@ -1,5 +1,6 @@
 #include "base/fail.h"
 #include "base/text.h"
+#include "cli/check_profile.h"
 #include "cli/json.h"
 #include "cli/options.h"
 #include "pliant/contract.h"
@@ -45,6 +46,7 @@ void print_acceptance(const Verdict& verdict) {
 }
 
 ExitStatus check(const CommandLine& line) {
+  if (has_profile_options(line)) return check_profile(line);
   const Model model = Model::load(line.text("MODEL"));
   const std::vector<std::string> inputs = input_names(model, line.text("--graph"));
   const Shapes shapes = given_shapes(line, inputs);
@@ -62,12 +64,13 @@ ExitStatus check(const CommandLine& line) {
 }
 
 Command describe() {
-  return {.name = "check",
-          .summary = "Say whether a model accepts some shapes; if not, why, and what would work",
-          .options = {model_option(), shape_option(), value_option(), graph_option(), json_option()},
-          .examples = {"pliant check yolov3.onnx --shape 1x3x608x456",
-                       "pliant check decoder.onnx --shape masks=1x1x256x256 --value orig_im_size=480,640"},
-          .run = check};
+  return with_profile_options(
+      {.name = "check",
+       .summary = "Say whether a model accepts some shapes; if not, why, and what would work",
+       .options = {model_option(), shape_option(), value_option(), graph_option(), json_option()},
+       .examples = {"pliant check yolov3.onnx --shape 1x3x608x456",
+                    "pliant check decoder.onnx --shape masks=1x1x256x256 --value orig_im_size=480,640"},
+       .run = check});
 }
 
 const Registration kRegistration{describe};
