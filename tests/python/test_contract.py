@@ -1,17 +1,15 @@
-"""Random networks and shapes, with ONNX Runtime as the judge of `pliant check`."""
+"""`pliant check` on random networks, with ONNX Runtime as the judge, and on real ones."""
 
-import json
 import os
 import random
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from harness import PROGRAM
+from harness import ROOT, pliant, pliant_json
 
 pytestmark = pytest.mark.full
 
@@ -143,6 +141,8 @@ def shapes_from(session, shape):
 
 @pytest.mark.parametrize("seed", range(NETWORKS))
 def test_check_agrees_with_onnxruntime(seed, tmp_path):
+    import onnxruntime
+
     network = Network(seed)
     path = tmp_path / "random.onnx"
     onnx.save(network.model(), path)
@@ -155,10 +155,7 @@ def test_check_agrees_with_onnxruntime(seed, tmp_path):
 
     for largest in (6, 12, 24, 24, 60, 60):
         shape = [network.random.randint(1, 2), 2, *(network.random.randint(2, largest) for _ in range(2))]
-        command = [str(PROGRAM), "check", str(path), "--shape", "x".join(map(str, shape)), "--json"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert done.returncode in (0, 1), done.stderr
-        verdict = json.loads(done.stdout)
+        verdict = pliant_json("check", path, "--shape", "x".join(map(str, shape)), status=None)
         expected = shapes_from(session, shape)
         if expected and not verdict["ok"] and network.joins_an_empty_map(verdict["problems"], expected):
             continue
@@ -166,3 +163,23 @@ def test_check_agrees_with_onnxruntime(seed, tmp_path):
         nearest = verdict["nearest"].get("x")
         if nearest and np.prod(nearest) < 100_000:
             assert shapes_from(session, nearest) is not None, (shape, nearest)
+
+
+def exported(name):
+    path = Path(os.environ.get("PLIANT_MODELS", ROOT / "build" / "models")) / f"{name}.onnx"
+    if not path.exists():
+        pytest.skip(f"set PLIANT_MODELS to a folder that holds {path.name}")
+    return path
+
+
+def test_yolov3_states_its_rule_and_refuses_456():
+    assert pliant("inspect", exported("yolov3")).stdout.count("a multiple of 32, or up to 7 below one") == 2
+    refusal = pliant("check", exported("yolov3"), "--shape", "1x3x608x456", status=1).stdout
+    assert all(words in refusal for words in ("/Concat", "30 and 29", "448, 473"))
+
+
+def test_blips_width_is_fixed_by_a_weight():
+    shapes = ["--shape", "input_ids=1x5", "--shape", "image_embeds=1x577x768"]
+    (problem,) = pliant_json("check", exported("blip_decoder"), *shapes, status=1)["problems"]
+    assert (problem["input"], problem["axis"], problem["nearest"]) == ("image_embeds", 2, [1024])
+    assert "axis 0 of the weight" in problem["message"]
