@@ -236,8 +236,9 @@ SymbolSet batch_symbols(const Variants& variants, const Rules& rules) {
     by_name[signature.local_name(id)].push_back(id);
   }
   if (by_name.size() > 1 && is_batch(variants, rules, firsts)) return firsts;
-  for (const auto& [name, group] : by_name) {
-    if (is_batch(variants, rules, group)) return group;
+  for (const int id : firsts) {
+    const SymbolSet& group = by_name.at(signature.local_name(id));
+    if (group[0] == id && is_batch(variants, rules, group)) return group;
   }
   return {};
 }

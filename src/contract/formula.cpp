@@ -128,6 +128,7 @@ std::string equation_text(Dim difference, bool holds, const SymbolNames& names) 
 std::string compound_text(Dim condition, const SymbolNames& names) {
   const bool is_choice = condition.kind() == DimKind::kOr;
   std::vector<std::string> texts;
+  std::vector<std::string> exceptions;  // "x = 1", which reads best last
   Dims parts;
   collect(condition, condition.kind(), parts);
   for (const Dim part : parts) {
@@ -139,10 +140,10 @@ std::string compound_text(Dim condition, const SymbolNames& names) {
     if (is_choice && product.kind() == DimKind::kProduct && std::ranges::any_of(product.operands(), is_listed))
       continue;
     const std::string text = part.kind() == condition.kind() ? "..." : condition_text(part, names);
-    texts.push_back(part.kind() == DimKind::kAnd || part.kind() == DimKind::kOr ? "(" + text + ")" : text);
+    (text.ends_with(" = 1") ? exceptions : texts)
+        .push_back(part.kind() == DimKind::kAnd || part.kind() == DimKind::kOr ? "(" + text + ")" : text);
   }
-  // "x = 1" is the exception, so it comes last.
-  std::ranges::stable_partition(texts, [](const std::string& text) { return !text.ends_with(" = 1"); });
+  texts.insert(texts.end(), exceptions.begin(), exceptions.end());
   return join(texts, is_choice ? ", or " : " and ");
 }
 

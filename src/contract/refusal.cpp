@@ -98,7 +98,7 @@ class FaultWriter {
   std::string working_of(const Operand& operand) const {
     const Dims factors = factors_of(operand);
     if (factors.empty()) return formula_text(operand.size);
-    const std::string shape = " = " + to_string(evaluate(factors, fault_.point));
+    std::string shape = " = " + to_string(evaluate(factors, fault_.point));
     for (const Dim factor : factors) {
       const std::string formula = contains(SymbolFinder()(factor), culprits_.back()) ? formula_text(factor) : "";
       if (!formula.empty()) return fmt::format("{}, where {}{}", shape, evaluate(factor, fault_.point), formula);

@@ -20,7 +20,9 @@ int leading_symbol(Dim dim) {
 /// Height before width, as the input has them.
 Dims in_reading_order(std::span<const Dim> factors) {
   Dims ordered(factors.begin(), factors.end());
-  std::ranges::stable_sort(ordered, {}, leading_symbol);
+  std::ranges::sort(ordered, {}, [&](Dim factor) {
+    return std::pair(leading_symbol(factor), std::ranges::find(factors, factor) - factors.begin());
+  });
   return ordered;
 }
 
@@ -135,7 +137,7 @@ class Printer {
                                                         "*", "/",   "^", "sqrt", "floor", "ceil", "round"};
     const char* name = kNames.at(static_cast<size_t>(op));
     if (op == RealOp::kFromInteger) return tight(operands[0]);
-    const std::string first = real_operand(operands[0]);
+    std::string first = real_operand(operands[0]);
     if (operands.size() == 2) return fmt::format("({} {} {})", first, name, real_operand(operands[1]));
     if (op == RealOp::kToSingle) return first;
     return first.starts_with('(') ? name + first : fmt::format("{}({})", name, first);

@@ -62,7 +62,7 @@ std::string list_words(const Runs& runs) {
 std::string cycle_words(const std::vector<bool>& cycle) {
   const auto period = static_cast<int64_t>(cycle.size());
   if (period == 2) return cycle[0] ? "even" : "odd";
-  const std::string multiple = fmt::format("a multiple of {}", period);
+  std::string multiple = fmt::format("a multiple of {}", period);
   const Runs runs = runs_where(0, period - 1, [&](int64_t remainder) { return cycle[remainder]; });
   const bool wraps = cycle.front() && cycle.back();
   if (runs.size() != (wraps ? 2 : 1)) return fmt::format("{} plus {}", multiple, list_words(runs));
@@ -139,7 +139,9 @@ ValidSet ValidSet::where(Dim condition, int symbol, std::vector<int64_t> point) 
   std::vector<int64_t> values(program.size());
   std::vector<bool> answers(proof ? proof->from + proof->period : checked_up_to_.value_or(kCheckedSizes));
   for (size_t i = 0; i < answers.size(); ++i) {
-    if (!contains(point[static_cast<size_t>(symbol)] = static_cast<int64_t>(i) + 1)) continue;
+    const int64_t size = static_cast<int64_t>(i) + 1;
+    if (!contains(size)) continue;
+    point[static_cast<size_t>(symbol)] = size;
     program.run(point, {}, values);
     answers[i] = values[slot] != 0;
   }
