@@ -24,6 +24,7 @@ add_library(pliant SHARED ${sources})
 target_include_directories(pliant PUBLIC include src)
 target_link_libraries(pliant PUBLIC fmt::fmt PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/formats.cmake OPTIONAL)
+include(cmake/engine_file.cmake)
 
 foreach(part backends/cpu backends/cuda cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)

@@ -40,6 +40,7 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const ModelData> model, const Engin
       contract_(model_, graph_),
       backend_(open_backend(options.device, options.threads)),
       precision_(options.precision) {
+  model_->verify_weights(graph_);
   if (precision_ == Precision::kAuto)
     precision_ = backend_->location().kind == Location::kCuda ? Precision::kFp16 : Precision::kFp32;
 }

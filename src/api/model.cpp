@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/engine/engine_file.h"
 #include "formats/hub/repository.h"
 #include "formats/identify.h"
 #include "formats/onnx/reader.h"
@@ -50,9 +51,11 @@ void load_checkpoint(const std::string& path, ModelData& model) {
 void load_file(const std::string& path, ModelData& model) {
   const auto file = MappedFile::open(path);
   const std::string extension = extension_of(path);
+  if (identify(file->bytes()) == FileKind::kEngine) return read_engine(path, file, model);
   const bool is_checkpoint = identify(file->bytes()) == FileKind::kSafetensors || extension == "json";
   if (is_checkpoint) return load_checkpoint(path, model);
   if (extension == "safetensors") fail_wrong_kind(path, file->bytes(), "a safetensors file");
+  if (extension == "pliant") fail_wrong_kind(path, file->bytes(), "a pliant engine");
   model.graphs.push_back(read_onnx(path, file));
 }
 

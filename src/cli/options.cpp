@@ -57,7 +57,9 @@ std::pair<std::string, std::string> split_assignment(const std::string& option, 
 }  // namespace
 
 Option model_option() {
-  return {.names = "MODEL", .help = "An ONNX file, a checkpoint or its folder, or a Hugging Face id", .required = true};
+  return {.names = "MODEL",
+          .help = "An ONNX file, a .pliant engine, a checkpoint or its folder, or a Hugging Face id",
+          .required = true};
 }
 
 Option graph_option() { return {"--graph", "NAME", "Which graph, where the model has several, such as encoder"}; }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "formats/engine/layout.h"
 
 namespace pliant {
 namespace {
@@ -30,6 +31,7 @@ constexpr Signature kSignatures[] = {
     {0,
      "version https://git-lfs",
      {FileKind::kLfsPointer, "a Git LFS pointer", "run 'git lfs pull' in its repository to fetch the real file"}},
+    {0, stored::kMagic, {FileKind::kEngine, "a pliant engine", ""}},
     {0, "ptrt", kTensorRt},
     {0, "ftrt", kTensorRt},
     {0, "\x93NUMPY", {FileKind::kNpy, "a NumPy array", ""}},

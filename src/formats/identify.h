@@ -11,6 +11,7 @@ enum class FileKind {
   kLfsPointer,
   kHtml,
   kJson,
+  kEngine,
   kTensorRt,
   kSafetensors,
   kNpy,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,6 +19,9 @@ struct ModelData {
   /// What a task needs besides the graphs, such as preprocessing, by name.
   std::map<std::string, std::string> assets;
   std::shared_ptr<DimPool> dims = std::make_shared<DimPool>();
+  /// Throws if one of the graph's weights differs from the checksum that its file gives. Call it before reading more
+  /// of the weights than a contract does.
+  std::function<void(const Graph&)> verify_weights = [](const Graph&) {};
 
   /// An empty name picks the only graph. Throws if there is none of that name, or several to choose from.
   const Graph& graph(const std::string& name) const;
