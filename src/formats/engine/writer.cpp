@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/write_parts.h"
 #include "formats/engine/engine_file.h"
 #include "formats/engine/header_generated.h"
 #include "formats/engine/layout.h"
@@ -193,10 +194,7 @@ void write_engine(const std::string& path, const ModelData& model) {
 
   std::vector<std::string_view> pieces{{reinterpret_cast<const char*>(&preamble), sizeof preamble}, header};
   pieces.insert(pieces.end(), blocks.pieces().begin(), blocks.pieces().end());
-  std::string bytes;
-  bytes.reserve(sizeof preamble + header.size() + blocks.bytes());
-  for (const std::string_view piece : pieces) bytes += piece;
-  write_file(path, bytes);
+  write_parts(path, pieces);
 }
 
 }  // namespace pliant
