@@ -99,6 +99,10 @@ std::vector<PlanCase> product_cases() {
              m.step({9, 44}, {m.store(kF16, {9, 44}, result_expr(kF32))}, linear(m, kF16, kF16, 9, 2568, 44));
            }},
           {"Linear32", [](PlanMaker& m) { linear_with_residual(m, kF32); }, {{70}}},
+          {"HalvesBySingles",
+           [](PlanMaker& m) {
+             m.step({20, 33}, {m.store(kF32, {20, 33}, result_expr(kF32))}, linear(m, kF16, kF32, 20, 44, 33));
+           }},
           {"RaggedLinear", ragged_linear, {{45}}},
           {"Heads16", [](PlanMaker& m) { heads(m, kF16); }, {{16, 32}, {9, 5}, {8, 0}}},
           {"Heads64", [](PlanMaker& m) { heads(m, kF64); }, {{9, 8}}},

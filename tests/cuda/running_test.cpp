@@ -34,7 +34,10 @@ Tensor random_input(DType type, const Shape& shape, uint32_t seed) {
 double tolerance_of(const Plan& plan, DType type) {
   if (!is_float(type)) return 0;
   if (type == DType::kBF16) return 8e-3;
-  const bool has_halves = std::ranges::count(plan.buffers, DType::kF16, &Buffer::type) > 0;
+  // A product with fp16 weights may round its other operand too.
+  const bool has_halves = type == DType::kF16 || std::ranges::any_of(plan.buffers, [](const Buffer& buffer) {
+                            return buffer.type == DType::kF16 && buffer.role == BufferRole::kConstant;
+                          });
   return has_halves ? 2e-3 : type == DType::kF32 ? 2e-5 : 1e-12;
 }
 

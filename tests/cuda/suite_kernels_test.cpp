@@ -1,7 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "api/compiled_graph.h"
+#include "contract/graph_contract.h"
 #include "cuda/compile_all.h"
+#include "passes/passes.h"
 #include "support/suite.h"
 
 namespace pliant::testing {
@@ -9,22 +10,27 @@ namespace {
 
 class SuiteKernels : public ::testing::TestWithParam<cuda::Target> {};
 
-// The reference back end runs a plan as the passes leave it, so its bindings are those that a GPU would get.
+void add_kernels(KernelSet& kernels, const Model& model, const std::vector<Shape>& run, const cuda::Target& target) {
+  const Graph& graph = model.data()->graph("");
+  Shapes shapes;
+  for (size_t i = 0; i < run.size(); ++i) shapes[graph.inputs[i].name] = run[i];
+  Admission admission = GraphContract(model.data(), graph).admit(shapes);
+  admission.options.hint = admission.symbols;
+  admission.options.lower = true;
+  for (const bool half_precision : {false, true}) {
+    Plan plan = trace(graph, model.data()->dims, admission.options).plan;
+    optimise(plan, {.half_precision = half_precision, .launches_are_costly = true});
+    kernels.add(cuda::Planner(plan, target).plan(bind_plan(plan, admission.symbols)));
+  }
+}
+
 TEST_P(SuiteKernels, CompileWithNoGpu) {
   if (const std::string problem = nvrtc_problem(); !problem.empty()) GTEST_SKIP() << problem;
   KernelSet kernels(GetParam());
   for (const SuiteCase& test : suite()) {
     SCOPED_TRACE(test.name);
     const Model model = test.model();
-    for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
-      CompiledGraph compiled(model.data(), {.device = "reference", .precision = precision});
-      for (const std::vector<Shape>& run : test.runs) {
-        Shapes shapes;
-        for (size_t i = 0; i < run.size(); ++i) shapes[compiled.graph().inputs[i].name] = run[i];
-        const auto prepared = compiled.prepare(shapes);
-        kernels.add(cuda::Planner(prepared->executable->plan(), GetParam()).plan(prepared->bound->binding()));
-      }
-    }
+    for (const std::vector<Shape>& run : test.runs) add_kernels(kernels, model, run, GetParam());
   }
   EXPECT_GT(kernels.size(), suite().size());
   kernels.compile();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/kernels/direct_arguments.cuh"
 #include "backends/cuda/product_launch.h"
 #include "plan/interpret.h"
@@ -24,8 +25,9 @@ class FewRowsKernel final : public StepKernel {
       : context_(context),
         product_(product),
         epilogue_(context),
+        b_type_(context.plan.buffer(product.b.buffer).type),
         constant_(context.plan.buffer(product.b.buffer).role == BufferRole::kConstant),
-        repacks_(constant_ && product.b.shape.size() == 2 && is_fixed(product.b)) {}
+        repacks_(constant_ && b_type_ == DType::kF16 && product.b.shape.size() == 2 && is_fixed(product.b)) {}
 
   std::optional<StepLaunches> plan(const Binding& binding) override {
     ProductOperands operands{{product_, binding}, binding.value(product_.a.offset), binding.value(product_.b.offset)};
@@ -42,17 +44,21 @@ class FewRowsKernel final : public StepKernel {
     const bool reads_b_once = sizes.rows <= kTileRows && b_packs;
     if (!operands.fits() || (!reads_b_once && tiles * steps > kMostStepsEach * multiprocessors)) return std::nullopt;
 
+    if (std::max(std::abs(sizes.a_depth_stride), std::abs(sizes.b_depth_stride)) > kLargestAxis / 8)
+      return std::nullopt;
+
     int64_t split = 1;
     while (split < std::min<int64_t>(steps, 16) && tiles * split < 16 * multiprocessors) split *= 2;
     const auto left = static_cast<uint64_t>(divide_up(steps, split));
-    const uint64_t loads = a_packs && b_packs ? std::min<uint64_t>(std::bit_ceil(left), split == 16 ? 4 : 2) : 1;
+    const uint64_t loads =
+        a_packs && b_packs && b_type_ == DType::kF16 ? std::min<uint64_t>(std::bit_ceil(left), split == 16 ? 4 : 2) : 1;
 
     const Pointer b = repacks_ ? packed_weights() : context_.pointer_to(product_.b, binding);
     const auto reading = [](bool packs) { return packs ? "kAlongDepth" : "kOneByOne"; };
     return launch_with_epilogue({.name = "pliant_few_rows",
                                  .header = "few_rows.cuh",
-                                 .function = fmt::format("few_rows_product<{}, {}, {}, {}, {}>", reading(a_packs),
-                                                         reading(b_packs), split, loads, constant_),
+                                 .function = fmt::format("few_rows_product<{}, {}, {}, {}, {}, {}>", format_of(b_type_),
+                                                         reading(a_packs), reading(b_packs), split, loads, constant_),
                                  .arguments_type = "ProductArguments",
                                  .blocks = split > 1 ? tiles : divide_up(tiles, generated::kDirectThreads / 32),
                                  .threads = split > 1 ? static_cast<int>(32 * split) : generated::kDirectThreads,
@@ -80,6 +86,7 @@ class FewRowsKernel final : public StepKernel {
   StepContext context_;
   const MatMul& product_;
   EpilogueGenerator epilogue_;
+  DType b_type_;
   bool constant_;
   bool repacks_;
 };
@@ -88,8 +95,9 @@ class FewRowsKernel final : public StepKernel {
 
 std::unique_ptr<StepKernel> choose_few_rows(const StepContext& context) {
   const auto* product = std::get_if<MatMul>(&context.step.primitive);
-  const auto is_half = [&](const View& view) { return context.plan.buffer(view.buffer).type == DType::kF16; };
-  if (product == nullptr || !is_half(product->a) || !is_half(product->b)) return nullptr;
+  if (product == nullptr || context.plan.buffer(product->a.buffer).type != DType::kF16) return nullptr;
+  const DType b = context.plan.buffer(product->b.buffer).type;
+  if (b != DType::kF16 && (b != DType::kF32 || context.target.sm < 80)) return nullptr;
   return std::make_unique<FewRowsKernel>(context, *product);
 }
 

@@ -9,18 +9,22 @@
 
 namespace generated {
 
-// Eight halves along the depth, of which the first `count` exist.
-template <Reading kReading>
-PLIANT_INLINE Pack<Half, 8> read_depth(char* bytes, Int64 position, Int64 stride, int count) {
-  Pack<Half, 8> pack;
+// Eight elements along the depth, of which the first `count` exist.
+template <typename Format, Reading kReading>
+PLIANT_INLINE Pack<Format, 8> read_depth(char* bytes, Int64 position, int stride, int count) {
+  const Array<Format> start{bytes + position * Format::kBytes};
+  Pack<Format, 8> pack;
   if constexpr (kReading == kAlongDepth) {
-    pack.load(Array<Half>{bytes}, position, count > 0);
+    pack.load(start, 0, count > 0);
   } else {
-    Pack<Half, 1> halves[8];
+    Pack<Format, 1> each[8];
 #pragma unroll
-    for (int i = 0; i < 8; ++i) halves[i].load(Array<Half>{bytes}, position + i * stride, i < count);
+    for (int i = 0; i < 8; ++i) each[i].load(start, i * stride, i < count);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) pack.words[i] = halves[2 * i].words[0] | halves[2 * i + 1].words[0] << 16;
+    for (int i = 0; i < pack.kWords; ++i) {
+      pack.words[i] =
+          Format::kBytes == 4 ? each[i].words[0] : each[2 * i % 8].words[0] | each[(2 * i + 1) % 8].words[0] << 16;
+    }
   }
   return pack;
 }
@@ -45,6 +49,26 @@ PLIANT_INLINE void multiply(const Pack<Half, 8> (&a)[2], const Pack<Half, 8>& b,
   }
 #endif
 }
+
+#if __CUDA_ARCH__ >= 800
+// The same for a `b` too large for fp16. A half is exact in TF32, and a single is nearly the sum of two of them.
+PLIANT_INLINE void multiply(const Pack<Half, 8> (&a)[2], const Pack<Single, 8>& b, float* upper, float* lower) {
+  const auto add = [&](int i, unsigned first, unsigned second) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+        "%3};"
+        : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+        : "r"(__float_as_uint(a[0][i])), "r"(__float_as_uint(a[1][i])), "r"(__float_as_uint(a[0][i + 1])),
+          "r"(__float_as_uint(a[1][i + 1])), "r"(first), "r"(second));
+  };
+  const auto head = [&](int i) { return b.words[i] & 0xffffe000; };
+  const auto tail = [&](int i) { return __float_as_uint(b[i] - __uint_as_float(head(i))); };
+#pragma unroll
+  for (int i = 0; i < 8; i += 2) {
+    add(i, head(i), head(i + 1));
+    add(i, tail(i), tail(i + 1));
+  }
+}
+#endif
 
 // Warp 0 gets the upper rows' totals in sums[0], and warp 1 the lower rows'.
 template <int kWarps>
@@ -73,7 +97,7 @@ PLIANT_INLINE void add_across_warps(float (&sums)[2][8]) {
 
 // Either the kSplit warps of a block share one tile's depth, or, if that is 1, each warp has a tile of its own.
 // A lane has kLoads loads of each row and column in flight. With kConstant, b's first ones precede the wait.
-template <Reading kReadA, Reading kReadB, int kSplit, int kLoads, bool kConstant, typename Epilogue>
+template <typename B, Reading kReadA, Reading kReadB, int kSplit, int kLoads, bool kConstant, typename Epilogue>
 PLIANT_INLINE void few_rows_product(const ProductArguments& args, const Epilogue& epilogue) {
   let_next_kernel_start();
   const int warp = threadIdx.x / 32, group = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
@@ -87,7 +111,7 @@ PLIANT_INLINE void few_rows_product(const ProductArguments& args, const Epilogue
 
   constexpr int kStep = 32 * kSplit;
   int k = (kSplit > 1 ? warp * 32 : 0) + member * 8;
-  Pack<Half, 8> b[kLoads][4];
+  Pack<B, 8> b[kLoads][4];
   const auto load_b = [&] {
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
@@ -95,8 +119,8 @@ PLIANT_INLINE void few_rows_product(const ProductArguments& args, const Epilogue
       for (int j = 0; j < 4; ++j) {
         const int column = first_column + group / 2 * 8 + 2 * j + group % 2, at = k + i * kStep;
         const Int64 step = kReadB == kAlongDepth ? 1 : args.b_depth_stride;
-        b[i][j] = read_depth<kReadB>(args.b, starts.b + column * args.b_column_stride + at * step, step,
-                                     column < columns ? args.depth - at : 0);
+        b[i][j] = read_depth<B, kReadB>(args.b, starts.b + column * args.b_column_stride + at * step, step,
+                                        column < columns ? args.depth - at : 0);
       }
     }
   };
@@ -126,8 +150,8 @@ PLIANT_INLINE void few_rows_product(const ProductArguments& args, const Epilogue
       for (int half = 0; half < 2; ++half) {
         const int at = k + i * kStep;
         const Int64 step = kReadA == kAlongDepth ? 1 : args.a_depth_stride;
-        a[i][half] = read_depth<kReadA>(args.a, starts.a + (row + 8 * half) * args.a_row_stride + at * step, step,
-                                        row + 8 * half < rows ? args.depth - at : 0);
+        a[i][half] = read_depth<Half, kReadA>(args.a, starts.a + (row + 8 * half) * args.a_row_stride + at * step, step,
+                                              row + 8 * half < rows ? args.depth - at : 0);
       }
     }
 #pragma unroll
