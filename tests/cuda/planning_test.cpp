@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "backends/cuda/codegen/arguments.h"
+#include "backends/cuda/dependencies.h"
 #include "cuda/compile_all.h"
 #include "cuda/plan_cases.h"
 
@@ -98,6 +99,33 @@ TEST(Planning, LibrariesTakeTheEpiloguesThatTheyHave) {
   EXPECT_THAT(names_on_t4("RaggedLinear", {45}), ElementsAre("pliant_pad", "cuBLASLt", "pliant_map"));
   EXPECT_THAT(names_on_t4("UnevenPadding", {10}), ElementsAre("pliant_pad", "cuDNN"));
   EXPECT_THAT(names_on_t4("Heads64", {9, 8}), ElementsAre("pliant_direct_product"));
+}
+
+TEST(Planning, AStandInHasTheFirstShapesKernel) {
+  const Plan plan = plan_named("Linear16");
+  const auto source = [](const cuda::StepLaunches& step) { return std::get<KernelLaunch>(step.launches.at(0)).source; };
+  for (const auto& [first, next] : {std::pair{1, 100000}, {100000, 3000}, {3000, 1}}) {
+    Planner planner(plan, Target::h100());
+    const std::string known = source(planner.plan(bind_plan(plan, {first}))[0]);
+    const Binding binding = bind_plan(plan, {next});
+    EXPECT_NE(source(planner.plan(binding)[0]), known) << first;
+    EXPECT_EQ(source(planner.plan_stand_in(0, binding).value()), known) << first;
+  }
+}
+
+TEST(Dependencies, FollowTheDataAndTheMemoryThatIsUsedAgain) {
+  using Steps = std::vector<size_t>;
+  const Plan plan = plan_named("Branches");
+  const auto dependencies = [&](int64_t size, const std::vector<bool>& uses_workspace) {
+    Binding binding = bind_plan(plan, {size});
+    cuda::separate_small_temporaries(plan, binding);
+    return cuda::find_dependencies(plan, binding, uses_workspace);
+  };
+  EXPECT_THAT(dependencies(64, std::vector(5, false)), ElementsAre(Steps{}, Steps{0}, Steps{}, Steps{}, Steps{3, 2}));
+  EXPECT_THAT(dependencies(64, {false, false, true, true, false}),
+              ElementsAre(Steps{}, Steps{0}, Steps{}, Steps{2}, Steps{3}));
+  const std::vector<Steps> shared = dependencies(1 << 20, std::vector(5, false));
+  EXPECT_TRUE(shared[2] == Steps{1} || shared[3] == Steps{1});
 }
 
 TEST(Divisor, DividesEveryNumberThatFitsExactly) {

@@ -1,6 +1,7 @@
 #include "backends/cuda/executable.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cuda/dependencies.h"
 #include "base/parallel.h"
@@ -27,18 +28,43 @@ bool touches_edge(const Plan& plan, const Step& step) {
   return std::ranges::any_of(buffers_read(step), is_callers) || std::ranges::any_of(buffers_written(step), is_callers);
 }
 
-void link_weights(CudaBoundPlan& bound) {
+std::vector<const KernelLaunch*> kernels_of(std::span<const StepLaunches> steps) {
+  std::vector<const KernelLaunch*> kernels;
+  for (const StepLaunches& step : steps) {
+    for (const Launch& launch : step.launches) {
+      if (const auto* kernel = std::get_if<KernelLaunch>(&launch)) kernels.push_back(kernel);
+    }
+  }
+  return kernels;
+}
+
+void link_weights(Schedule& schedule) {
   DeviceSpan next;
-  for (auto ready = bound.launches.rbegin(); ready != bound.launches.rend(); ++ready) {
+  for (auto ready = schedule.launches.rbegin(); ready != schedule.launches.rend(); ++ready) {
     ready->next_weights = next;
     const auto* kernel = std::get_if<KernelLaunch>(&ready->launch);
     if (kernel != nullptr && kernel->weights.kind == Pointer::kConstant) {
-      next = bound.constants[static_cast<size_t>(kernel->weights.id)];
+      next = schedule.constants[static_cast<size_t>(kernel->weights.id)];
     }
   }
 }
 
 }  // namespace
+
+CudaBoundPlan::CudaBoundPlan(const CudaExecutable& executable, Binding binding)
+    : BoundPlan(std::move(binding)), executable_(executable), first_(executable.schedule(this->binding(), true)) {}
+
+const Plan& CudaBoundPlan::plan() const { return executable_.plan(); }
+
+const Schedule& CudaBoundPlan::schedule_for_run() const { return used_.exchange(true) ? settled() : first_; }
+
+const Schedule& CudaBoundPlan::settled() const {
+  used_ = true;
+  if (!first_.provisional) return first_;
+  const std::lock_guard lock(settling_);
+  if (!settled_) settled_ = executable_.schedule(binding(), false);
+  return *settled_;
+}
 
 CudaExecutable::CudaExecutable(Device& device, const Switches& switches, Plan plan)
     : device_(device),
@@ -48,36 +74,55 @@ CudaExecutable::CudaExecutable(Device& device, const Switches& switches, Plan pl
   for (const Step& step : plan_.steps) at_edge_.push_back(touches_edge(plan_, step));
 }
 
+// A compilation must not run on into the process's exit.
+CudaExecutable::~CudaExecutable() { device_.kernels().wait_for_background(); }
+
 std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding binding) const {
   if (switches_.branches) separate_small_temporaries(plan_, binding);
-  auto bound = std::make_shared<CudaBoundPlan>(plan_, std::move(binding));
+  return std::make_shared<CudaBoundPlan>(*this, std::move(binding));
+}
+
+Schedule CudaExecutable::schedule(const Binding& binding, bool allow_stand_ins) const {
+  Schedule result;
+  std::vector<StepLaunches> steps;
   {
     const std::lock_guard lock(mutex_);
-    std::vector<StepLaunches> steps = planner_.plan(bound->binding());
-    for (size_t step = 0; step < steps.size(); ++step) {
-      bound->workspace_bytes = std::max(bound->workspace_bytes, steps[step].workspace_bytes);
-      bound->uses_workspace.push_back(steps[step].workspace_bytes > 0);
-      for (Launch& launch : steps[step].launches)
-        bound->launches.push_back({std::move(launch), nullptr, step, at_edge_[step]});
-    }
+    steps = planner_.plan(binding);
+    result.provisional = allow_stand_ins && use_stand_ins(steps, binding);
     upload_new_constants();
-    bound->constants = constants_;
+    result.constants = constants_;
   }
-  link_weights(*bound);
 
-  std::vector<const KernelLaunch*> kernels;
-  for (const ReadyLaunch& ready : bound->launches) {
-    if (const auto* kernel = std::get_if<KernelLaunch>(&ready.launch)) kernels.push_back(kernel);
-  }
-  const std::vector<CUfunction> functions = device_.load(kernels, switches_.dump);
+  const std::vector<CUfunction> functions = device_.kernels().load(kernels_of(steps), switches_.dump);
   auto function = functions.begin();
-  for (ReadyLaunch& ready : bound->launches) {
-    if (auto* kernel = std::get_if<KernelLaunch>(&ready.launch)) {
-      ready.function = *function++;
-      std::string().swap(kernel->source);
+  for (size_t step = 0; step < steps.size(); ++step) {
+    result.workspace_bytes = std::max(result.workspace_bytes, steps[step].workspace_bytes);
+    result.uses_workspace.push_back(steps[step].workspace_bytes > 0);
+    for (Launch& launch : steps[step].launches) {
+      auto* kernel = std::get_if<KernelLaunch>(&launch);
+      if (kernel != nullptr) std::string().swap(kernel->source);
+      result.launches.push_back({std::move(launch), kernel != nullptr ? *function++ : nullptr, step, at_edge_[step]});
     }
   }
-  return bound;
+  link_weights(result);
+  return result;
+}
+
+bool CudaExecutable::use_stand_ins(std::vector<StepLaunches>& steps, const Binding& binding) const {
+  KernelCache& cache = device_.kernels();
+  const auto is_loaded = [&](const KernelLaunch* kernel) { return cache.is_loaded(*kernel); };
+  std::vector<StepLaunches> replaced;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    const std::vector<const KernelLaunch*> kernels = kernels_of({&steps[step], 1});
+    // A library's call must run once before it is captured, so it is never put off.
+    if (kernels.size() < steps[step].launches.size() || std::ranges::all_of(kernels, is_loaded)) continue;
+    std::optional<StepLaunches> stand_in = planner_.plan_stand_in(step, binding);
+    if (stand_in && std::ranges::all_of(kernels_of({&*stand_in, 1}), is_loaded)) {
+      replaced.push_back(std::exchange(steps[step], std::move(*stand_in)));
+    }
+  }
+  cache.load_in_background(kernels_of(replaced), switches_.dump);
+  return !replaced.empty();
 }
 
 void CudaExecutable::upload_new_constants() const {

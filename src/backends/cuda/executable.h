@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "backends/cuda/device/device.h"
@@ -18,28 +19,51 @@ struct ReadyLaunch {
   DeviceSpan next_weights;
 };
 
-class CudaBoundPlan final : public BoundPlan {
- public:
-  CudaBoundPlan(const Plan& source, Binding binding) : BoundPlan(std::move(binding)), plan(source) {}
-  int kernel_count() const override { return static_cast<int>(launches.size()); }
-
-  const Plan& plan;
+/// All that one run launches.
+struct Schedule {
   std::vector<ReadyLaunch> launches;
   std::vector<DeviceSpan> constants;
   size_t workspace_bytes = 0;
   std::vector<bool> uses_workspace;  // by step
+  /// Whether some steps have a stand-in, while the kernels that suit them are compiled.
+  bool provisional = false;
+};
+
+class CudaExecutable;
+
+class CudaBoundPlan final : public BoundPlan {
+ public:
+  CudaBoundPlan(const CudaExecutable& executable, Binding binding);
+
+  const Plan& plan() const;
+  /// May be provisional the first time that it is called, unless `settled` has been.
+  const Schedule& schedule_for_run() const;
+  /// Waits for the kernels that suit this shape.
+  const Schedule& settled() const;
+  int kernel_count() const override { return static_cast<int>(settled().launches.size()); }
+
+ private:
+  const CudaExecutable& executable_;
+  Schedule first_;
+  mutable std::atomic<bool> used_ = false;
+  mutable std::mutex settling_;
+  mutable std::optional<Schedule> settled_;
 };
 
 class CudaExecutable final : public Executable {
  public:
   CudaExecutable(Device& device, const Switches& switches, Plan plan);
+  ~CudaExecutable() override;
 
   const Plan& plan() const override { return plan_; }
   std::shared_ptr<const BoundPlan> bind(Binding binding) const override;
   /// Those on the device so far: kernels ask for weights when a shape first needs them.
   size_t weight_bytes() const override;
 
+  Schedule schedule(const Binding& binding, bool allow_stand_ins) const;
+
  private:
+  bool use_stand_ins(std::vector<StepLaunches>& steps, const Binding& binding) const;
   void upload_new_constants() const;
 
   Device& device_;

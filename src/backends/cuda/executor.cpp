@@ -77,15 +77,16 @@ class CudaExecutor final : public Executor {
   void run(const std::shared_ptr<const BoundPlan>& any, const Arguments& arguments) override {
     const Device::Scope scope(device_);
     const auto& bound = static_cast<const CudaBoundPlan&>(*any);
-    const Addresses addresses = place(bound, arguments);
-    copy_staged(bound.plan, BufferRole::kInput);
-    KnownShape* known = graphs_ && !bound.launches.empty() && !caller_is_capturing() ? meet(any) : nullptr;
+    const Schedule& schedule = bound.schedule_for_run();
+    const Addresses addresses = place(bound, schedule, arguments);
+    copy_staged(bound.plan(), BufferRole::kInput);
+    KnownShape* known = graphs_ && !schedule.launches.empty() && !caller_is_capturing() ? meet(any) : nullptr;
     if (known == nullptr) {
-      own_->launcher.start(bound.launches, addresses, stream_);
+      own_->launcher.start(schedule.launches, addresses, stream_);
     } else {
-      replay(*known, bound, addresses);
+      replay(*known, bound, schedule, addresses);
     }
-    copy_staged(bound.plan, BufferRole::kOutput);
+    copy_staged(bound.plan(), BufferRole::kOutput);
   }
 
   void synchronize() override {
@@ -117,12 +118,13 @@ class CudaExecutor final : public Executor {
   std::vector<double> profile(const std::shared_ptr<const BoundPlan>& any, const Arguments& arguments) override {
     const Device::Scope scope(device_);
     const auto& bound = static_cast<const CudaBoundPlan&>(*any);
-    const Addresses addresses = place(bound, arguments);
-    copy_staged(bound.plan, BufferRole::kInput);
-    std::vector<double> times(bound.plan.steps.size());
-    for (auto first = bound.launches.begin(); first != bound.launches.end();) {
+    const Schedule& schedule = bound.settled();
+    const Addresses addresses = place(bound, schedule, arguments);
+    copy_staged(bound.plan(), BufferRole::kInput);
+    std::vector<double> times(bound.plan().steps.size());
+    for (auto first = schedule.launches.begin(); first != schedule.launches.end();) {
       const auto last =
-          std::find_if(first, bound.launches.end(), [&](const auto& ready) { return ready.step != first->step; });
+          std::find_if(first, schedule.launches.end(), [&](const auto& ready) { return ready.step != first->step; });
       own_->launcher.start({first, last}, addresses, stream_);
       const CapturedGraph graph = own_->launcher.capture(
           {first, last}, addresses, one_after_another(static_cast<size_t>(last - first) * kProfileRepeats));
@@ -130,18 +132,18 @@ class CudaExecutor final : public Executor {
       times[first->step] = time([&] { launch(graph); }) / kProfileRepeats;
       first = last;
     }
-    copy_staged(bound.plan, BufferRole::kOutput);
+    copy_staged(bound.plan(), BufferRole::kOutput);
     synchronize();
     return times;
   }
 
  private:
   // The arena holds the temporaries, then the workspace, then any stand-ins.
-  Addresses place(const CudaBoundPlan& bound, const Arguments& arguments) {
-    const Plan& plan = bound.plan;
+  Addresses place(const CudaBoundPlan& bound, const Schedule& schedule, const Arguments& arguments) {
+    const Plan& plan = bound.plan();
     const Binding& binding = bound.binding();
     const size_t workspace = aligned(binding.arena_bytes);
-    size_t end = workspace + aligned(bound.workspace_bytes);
+    size_t end = workspace + aligned(schedule.workspace_bytes);
     buffers_.assign(plan.buffers.size(), nullptr);
     staged_.clear();
     const auto take = [&](const std::vector<BufferId>& ids, const std::vector<void*>& given) {
@@ -165,7 +167,7 @@ class CudaExecutor final : public Executor {
         buffers_[id] = arena + (plan.buffers[id].role == BufferRole::kTemporary ? binding.offsets[id] : 0);
     }
     for (const Staged& staged : staged_) buffers_[static_cast<size_t>(staged.buffer)] = arena + staged.offset;
-    return {buffers_, bound.constants, arena + workspace, reinterpret_cast<char*>(own_->fault.get())};
+    return {buffers_, schedule.constants, arena + workspace, reinterpret_cast<char*>(own_->fault.get())};
   }
 
   void copy_staged(const Plan& plan, BufferRole role) {
@@ -200,15 +202,16 @@ class CudaExecutor final : public Executor {
     return nullptr;
   }
 
-  void replay(KnownShape& known, const CudaBoundPlan& bound, const Addresses& addresses) {
+  void replay(KnownShape& known, const CudaBoundPlan& bound, const Schedule& schedule, const Addresses& addresses) {
     if (known.arena != own_->arena.data()) {
-      known.graph = own_->launcher.capture(bound.launches, addresses,
-                                           branches_ ? side_by_side(bound) : one_after_another(bound.launches.size()));
+      known.graph = own_->launcher.capture(
+          schedule.launches, addresses,
+          branches_ ? side_by_side(bound, schedule) : one_after_another(schedule.launches.size()));
       known.arena = own_->arena.data();
       known.buffers = buffers_;
     } else if (known.buffers != buffers_) {
       known.buffers.clear();  // in case it fails half way
-      own_->launcher.redirect(known.graph, bound.launches, addresses);
+      own_->launcher.redirect(known.graph, schedule.launches, addresses);
       known.buffers = buffers_;
     }
     launch(known.graph);

@@ -19,6 +19,10 @@ constexpr int64_t kMostStepsEach = 32;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+int64_t tiles_of(const ProductSizes& sizes) {
+  return sizes.matrices * divide_up(sizes.rows, kTileRows) * divide_up(sizes.columns, kTileColumns);
+}
+
 class FewRowsKernel final : public StepKernel {
  public:
   FewRowsKernel(const StepContext& context, const MatMul& product)
@@ -29,30 +33,22 @@ class FewRowsKernel final : public StepKernel {
         constant_(context.plan.buffer(product.b.buffer).role == BufferRole::kConstant),
         repacks_(constant_ && b_type_ == DType::kF16 && product.b.shape.size() == 2 && is_fixed(product.b)) {}
 
-  std::optional<StepLaunches> plan(const Binding& binding) override {
-    ProductOperands operands{{product_, binding}, binding.value(product_.a.offset), binding.value(product_.b.offset)};
-    ProductSizes& sizes = operands.sizes;
-    const int64_t tiles = sizes.matrices * divide_up(sizes.rows, kTileRows) * divide_up(sizes.columns, kTileColumns);
-    const int64_t steps = divide_up(sizes.depth, kTileDepth);
-    if (repacks_) {
-      operands.b_offset = 0;
-      sizes.b_depth_stride = 1;
-      sizes.b_column_stride = sizes.depth;
-    }
-    const bool a_packs = operands.a_packs_along_depth(), b_packs = operands.b_packs_along_depth();
-    const int64_t multiprocessors = context_.target.multiprocessors;
-    const bool reads_b_once = sizes.rows <= kTileRows && b_packs;
-    if (!operands.fits() || (!reads_b_once && tiles * steps > kMostStepsEach * multiprocessors)) return std::nullopt;
+  /// From now on, takes any size, with the kernel that suits this shape.
+  void fix_variant(const Binding& binding) { fixed_ = variant_for(operands_at(binding)); }
 
-    if (std::max(std::abs(sizes.a_depth_stride), std::abs(sizes.b_depth_stride)) > kLargestAxis / 8)
+  std::optional<StepLaunches> plan(const Binding& binding) override {
+    const ProductOperands operands = operands_at(binding);
+    const ProductSizes& sizes = operands.sizes;
+    const int64_t tiles = tiles_of(sizes);
+    const bool a_packs = operands.a_packs_along_depth(), b_packs = operands.b_packs_along_depth();
+    const bool reads_b_once = sizes.rows <= kTileRows && b_packs;
+    const bool is_small =
+        tiles * divide_up(sizes.depth, kTileDepth) <= kMostStepsEach * context_.target.multiprocessors;
+    const int64_t longest_stride = std::max(std::abs(sizes.a_depth_stride), std::abs(sizes.b_depth_stride));
+    if (!operands.fits() || longest_stride > kLargestAxis / 8 || !(reads_b_once || is_small || fixed_))
       return std::nullopt;
 
-    int64_t split = 1;
-    while (split < std::min<int64_t>(steps, 16) && tiles * split < 16 * multiprocessors) split *= 2;
-    const auto left = static_cast<uint64_t>(divide_up(steps, split));
-    const uint64_t loads =
-        a_packs && b_packs && b_type_ == DType::kF16 ? std::min<uint64_t>(std::bit_ceil(left), split == 16 ? 4 : 2) : 1;
-
+    const auto [split, loads] = fixed_.value_or(variant_for(operands));
     const Pointer b = repacks_ ? packed_weights() : context_.pointer_to(product_.b, binding);
     const auto reading = [](bool packs) { return packs ? "kAlongDepth" : "kOneByOne"; };
     return launch_with_epilogue({.name = "pliant_few_rows",
@@ -68,6 +64,37 @@ class FewRowsKernel final : public StepKernel {
   }
 
  private:
+  /// See few_rows_product.
+  struct Variant {
+    int64_t split = 1;
+    uint64_t loads = 1;
+  };
+
+  ProductOperands operands_at(const Binding& binding) const {
+    ProductOperands operands{{product_, binding}, binding.value(product_.a.offset), binding.value(product_.b.offset)};
+    if (repacks_) {
+      operands.b_offset = 0;
+      operands.sizes.b_depth_stride = 1;
+      operands.sizes.b_column_stride = operands.sizes.depth;
+    }
+    return operands;
+  }
+
+  Variant variant_for(const ProductOperands& operands) const {
+    constexpr int64_t kMostWarps = 16;
+    const int64_t steps = divide_up(operands.sizes.depth, kTileDepth), tiles = tiles_of(operands.sizes);
+    Variant variant;
+    while (variant.split < std::min(steps, kMostWarps) &&
+           tiles * variant.split < kMostWarps * context_.target.multiprocessors) {
+      variant.split *= 2;
+    }
+    if (operands.a_packs_along_depth() && operands.b_packs_along_depth() && b_type_ == DType::kF16) {
+      const auto left = static_cast<uint64_t>(divide_up(steps, variant.split));
+      variant.loads = std::min<uint64_t>(std::bit_ceil(left), variant.split == kMostWarps ? 4 : 2);
+    }
+    return variant;
+  }
+
   static bool is_fixed(const View& view) {
     return view.offset.is_constant() && std::ranges::all_of(view.shape, &Dim::is_constant) &&
            std::ranges::all_of(view.strides, &Dim::is_constant);
@@ -89,6 +116,7 @@ class FewRowsKernel final : public StepKernel {
   DType b_type_;
   bool constant_;
   bool repacks_;
+  std::optional<Variant> fixed_;
 };
 
 }  // namespace
@@ -99,6 +127,12 @@ std::unique_ptr<StepKernel> choose_few_rows(const StepContext& context) {
   const DType b = context.plan.buffer(product->b.buffer).type;
   if (b != DType::kF16 && (b != DType::kF32 || context.target.sm < 80)) return nullptr;
   return std::make_unique<FewRowsKernel>(context, *product);
+}
+
+std::unique_ptr<StepKernel> choose_few_rows_as_for(const StepContext& context, const Binding& earlier) {
+  auto kernel = std::make_unique<FewRowsKernel>(context, std::get<MatMul>(context.step.primitive));
+  kernel->fix_variant(earlier);
+  return kernel;
 }
 
 }  // namespace pliant::cuda

@@ -31,8 +31,8 @@ LaunchOrder one_after_another(size_t launches) {
   return order;
 }
 
-LaunchOrder side_by_side(const CudaBoundPlan& bound) {
-  const auto dependencies = find_dependencies(bound.plan, bound.binding(), bound.uses_workspace);
+LaunchOrder side_by_side(const CudaBoundPlan& bound, const Schedule& schedule) {
+  const auto dependencies = find_dependencies(bound.plan(), bound.binding(), schedule.uses_workspace);
   // What to wait for, to wait for a step. One with no launches hands on its own.
   std::vector<std::vector<size_t>> ends(dependencies.size());
   LaunchOrder order;
@@ -41,7 +41,7 @@ LaunchOrder side_by_side(const CudaBoundPlan& bound) {
     for (const size_t before : dependencies[step]) end.insert(end.end(), ends[before].begin(), ends[before].end());
     std::ranges::sort(end);
     end.erase(std::unique(end.begin(), end.end()), end.end());
-    while (order.size() < bound.launches.size() && bound.launches[order.size()].step == step) {
+    while (order.size() < schedule.launches.size() && schedule.launches[order.size()].step == step) {
       order.push_back(end);
       end = {order.size() - 1};
     }

@@ -13,7 +13,7 @@ namespace pliant::cuda {
 using LaunchOrder = std::vector<std::vector<size_t>>;
 
 LaunchOrder one_after_another(size_t launches);
-LaunchOrder side_by_side(const CudaBoundPlan& bound);
+LaunchOrder side_by_side(const CudaBoundPlan& bound, const Schedule& schedule);
 
 /// Launches as one CUDA graph.
 struct CapturedGraph {

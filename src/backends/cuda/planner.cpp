@@ -7,6 +7,7 @@
 #include "backends/cuda/direct.h"
 #include "backends/cuda/few_rows.h"
 #include "backends/cuda/library/choose.h"
+#include "backends/cuda/stand_in.h"
 #include "base/fail.h"
 #include "base/log.h"
 
@@ -42,7 +43,7 @@ Planner::Planner(const Plan& plan, const Target& target, const std::string& skip
       target_(target),
       constants_(plan),
       implementations_(list_implementations(skip)),
-      kernels_(plan.steps.size()) {}
+      steps_(plan.steps.size()) {}
 
 std::vector<StepLaunches> Planner::plan(const Binding& binding) {
   std::vector<StepLaunches> steps;
@@ -50,15 +51,30 @@ std::vector<StepLaunches> Planner::plan(const Binding& binding) {
   return steps;
 }
 
+std::optional<StepLaunches> Planner::plan_stand_in(size_t step, const Binding& binding) {
+  StepState& state = steps_[step];
+  if (state.first_symbols == binding.symbols || state.first_implementation.empty()) return std::nullopt;
+  if (!state.stand_in) {
+    state.stand_in = choose_stand_in(state.first_implementation, {plan_, plan_.steps[step], target_, constants_},
+                                     {.symbols = state.first_symbols});
+  }
+  return *state.stand_in != nullptr ? (*state.stand_in)->plan(binding) : std::nullopt;
+}
+
 StepLaunches Planner::plan_step(size_t number, const Binding& binding) {
   const Step& step = plan_.steps[number];
   if (step.stores.empty() || is_empty(step, binding)) return {};
-  auto& kernels = kernels_[number];
+  StepState& state = steps_[number];
+  auto& kernels = state.kernels;
   for (size_t i = 0; i < implementations_.size(); ++i) {
     if (i == kernels.size()) kernels.push_back(implementations_[i].choose({plan_, step, target_, constants_}));
     if (kernels[i] == nullptr) continue;
     if (std::optional<StepLaunches> launches = kernels[i]->plan(binding)) {
       log(LogLevel::kDebug, "step {} runs by {}", number, implementations_[i].name);
+      if (state.first_implementation.empty()) {
+        state.first_implementation = implementations_[i].name;
+        state.first_symbols = binding.symbols;
+      }
       return std::move(*launches);
     }
   }

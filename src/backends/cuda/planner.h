@@ -15,17 +15,27 @@ class Planner {
 
   /// One entry for each step.
   std::vector<StepLaunches> plan(const Binding& binding);
+  /// Plans a step with the kernel that it got at its first shape, if it can. See stand_in.h.
+  std::optional<StepLaunches> plan_stand_in(size_t step, const Binding& binding);
   const Constants& constants() const { return constants_; }
 
  private:
+  struct StepState {
+    /// The answers of the implementations that have been asked so far.
+    std::vector<std::unique_ptr<StepKernel>> kernels;
+    /// The first to take the step, and the symbols that it had.
+    std::string_view first_implementation;
+    std::vector<int64_t> first_symbols;
+    std::optional<std::unique_ptr<StepKernel>> stand_in;
+  };
+
   StepLaunches plan_step(size_t number, const Binding& binding);
 
   const Plan& plan_;
   Target target_;
   Constants constants_;
   std::vector<Implementation> implementations_;
-  /// By step, the answers of the implementations that have been asked so far.
-  std::vector<std::vector<std::unique_ptr<StepKernel>>> kernels_;
+  std::vector<StepState> steps_;
 };
 
 }  // namespace pliant::cuda

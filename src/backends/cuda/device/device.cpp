@@ -2,11 +2,9 @@
 
 #include <array>
 #include <map>
+#include <mutex>
 
-#include "backends/cuda/device/compiler.h"
 #include "base/fail.h"
-#include "base/log.h"
-#include "base/parallel.h"
 
 namespace pliant::cuda {
 namespace {
@@ -94,52 +92,6 @@ void Device::copy(void* to, const void* from, size_t bytes) const {
   const Scope scope(*this);
   check(driver().copy_async(device_pointer(to), device_pointer(from), bytes, copy_stream_), "copy a tensor");
   check(driver().synchronize_stream(copy_stream_), "copy a tensor");
-}
-
-CUfunction Device::load_function(const KernelLaunch& launch, const std::string& image) const {
-  const Driver& api = driver();
-  const Scope scope(*this);
-  const std::string action = "load the kernel " + launch.name;
-  CUmodule module = nullptr;
-  CUfunction function = nullptr;
-  check(api.load_module(&module, image.c_str()), action);
-  check(api.module_function(&function, module, launch.name.c_str()), action);
-  // Another launch of the same function may need more than this one, so a kernel that uses any gets all there is.
-  int fixed = 0;
-  check(api.function_attribute(&fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function), action);
-  if (launch.shared_bytes > 0) {
-    const int most = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - fixed;
-    check(api.set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most), action);
-  }
-  return function;
-}
-
-std::vector<CUfunction> Device::load(std::span<const KernelLaunch* const> launches, const std::string& dump) {
-  std::vector<std::string> keys;
-  for (const KernelLaunch* launch : launches) keys.push_back(launch->name + "_" + digest_of(launch->source));
-
-  std::map<std::string, const KernelLaunch*> missing;
-  {
-    const std::lock_guard lock(mutex_);
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (!functions_.contains(keys[i])) missing.emplace(keys[i], launches[i]);
-    }
-  }
-  const std::vector<std::pair<std::string, const KernelLaunch*>> jobs(missing.begin(), missing.end());
-  run_in_parallel(jobs.size(), [&](size_t job) {
-    const auto& [key, launch] = jobs[job];
-    if (!dump.empty() && !write_whole_file(dump, key + ".cu", launch->source)) fail("cannot write kernels to {}", dump);
-    const std::string image = compile_kernel(launch->name, launch->source, target_.sm);
-    if (!dump.empty()) write_whole_file(dump, key + ".cubin", image);
-    CUfunction function = load_function(*launch, image);
-    const std::lock_guard lock(mutex_);
-    functions_.emplace(key, function);
-  });
-
-  const std::lock_guard lock(mutex_);
-  std::vector<CUfunction> functions;
-  for (const std::string& key : keys) functions.push_back(functions_.at(key));
-  return functions;
 }
 
 }  // namespace pliant::cuda

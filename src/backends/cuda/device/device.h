@@ -1,14 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <span>
 #include <string>
-#include <unordered_map>
-#include <vector>
 
 #include "backends/cuda/device/driver.h"
-#include "backends/cuda/launch.h"
+#include "backends/cuda/device/kernel_cache.h"
 #include "backends/cuda/target.h"
 
 namespace pliant::cuda {
@@ -43,12 +39,10 @@ class Device {
   /// Between any two of host and device memory. It waits for the copy, and for nothing else.
   void copy(void* to, const void* from, size_t bytes) const;
 
-  /// The launches' functions. New ones are compiled side by side, and written to the folder `dump`, if one is named.
-  std::vector<CUfunction> load(std::span<const KernelLaunch* const> launches, const std::string& dump);
+  KernelCache& kernels() { return kernels_; }
 
  private:
   explicit Device(int index);
-  CUfunction load_function(const KernelLaunch& launch, const std::string& image) const;
 
   int index_;
   CUdevice handle_ = 0;
@@ -57,8 +51,7 @@ class Device {
   std::string name_;
   Target target_;
   size_t total_bytes_ = 0;
-  std::mutex mutex_;
-  std::unordered_map<std::string, CUfunction> functions_;  // by name and the digest of the source
+  KernelCache kernels_{*this};
 };
 
 inline CUdeviceptr device_pointer(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
