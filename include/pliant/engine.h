@@ -55,6 +55,9 @@ class Engine {
 
   /// Does the work of a first call at these shapes ahead of time. Throws ShapeError if they are refused.
   RunPlan prepare(const Shapes& inputs, const Values& values = {}) const;
+  /// Times the kernels that could run each step at these shapes, and keeps the choice in the user's cache, for this
+  /// engine and later ones. Returns how many unlike steps it timed: 0 on a device with nothing to choose.
+  int tune(const Shapes& inputs, const Values& values = {}) const;
   /// Runs on a context of the engine's own, and returns the outputs on the host.
   Tensors run(const Tensors& inputs) const;
 

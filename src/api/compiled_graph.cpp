@@ -68,6 +68,19 @@ std::shared_ptr<const Prepared> CompiledGraph::prepare(const Shapes& shapes, con
   return prepared;
 }
 
+int CompiledGraph::tune(const Shapes& shapes, const Values& values) {
+  const Admission admission = contract_.admit(shapes, values);
+  const std::shared_ptr<const Executable> executable = executable_for(admission);
+  const int timed = executable->tune(bind_plan(executable->plan(), admission.symbols));
+  // These shapes are bound afresh, with what was chosen.
+  const std::lock_guard lock(caching_);
+  if (const auto stale = cached_.find({shapes, values}); stale != cached_.end()) {
+    recent_.erase(stale->second);
+    cached_.erase(stale);
+  }
+  return timed;
+}
+
 std::shared_ptr<const Prepared> CompiledGraph::find(const Key& key) {
   const std::lock_guard lock(caching_);
   const auto found = cached_.find(key);

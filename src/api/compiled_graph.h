@@ -32,6 +32,7 @@ class CompiledGraph {
 
   /// Judges the shapes, and compiles and binds whatever they need that is not cached.
   std::shared_ptr<const Prepared> prepare(const Shapes& shapes, const Values& values = {});
+  int tune(const Shapes& shapes, const Values& values);
 
  private:
   using Key = std::pair<Shapes, Values>;

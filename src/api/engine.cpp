@@ -32,6 +32,8 @@ RunPlan Engine::prepare(const Shapes& inputs, const Values& values) const {
   return result;
 }
 
+int Engine::tune(const Shapes& inputs, const Values& values) const { return state_->compiled.tune(inputs, values); }
+
 Tensors Engine::run(const Tensors& inputs) const {
   std::unique_ptr<Caller> caller;
   if (const std::lock_guard lock(state_->mutex); !state_->idle.empty()) {

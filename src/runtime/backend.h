@@ -38,6 +38,8 @@ class Executable {
   /// Must be quick: a new shape runs at once. Any size may be 0.
   virtual std::shared_ptr<const BoundPlan> bind(Binding binding) const = 0;
   virtual size_t weight_bytes() const = 0;
+  /// Times the ways to run each step, and stores the best for later bindings. Returns how many steps it timed.
+  virtual int tune(Binding /*binding*/) const { return 0; }  // NOLINT(performance-unnecessary-value-param)
 };
 
 /// The addresses of a plan's inputs and outputs on the device, in the plan's order, aligned to their element size.

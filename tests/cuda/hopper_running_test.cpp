@@ -51,17 +51,18 @@ class OnHopper : public ::testing::TestWithParam<LayerCase> {
   std::vector<CUfunction> load(const std::vector<Launch>& launches) const {
     std::vector<const KernelLaunch*> kernels;
     for (const Launch& launch : launches) kernels.push_back(&std::get<KernelLaunch>(launch));
-    return device_->load(kernels, "");
+    return device_->kernels().load(kernels, "");
   }
 
   // Runs twice over an output full of NaN, and expects the right values and the same bits.
   void expect_right(const StepLaunches& step, const Constants& constants) {
-    const auto bound = std::make_shared<CudaBoundPlan>(plan_, binding_);
+    Schedule schedule{.workspace_bytes = step.workspace_bytes, .uses_workspace = {true}};
     const std::vector<CUfunction> functions = load(step.launches);
-    for (size_t i = 0; i < functions.size(); ++i) bound->launches.push_back({step.launches[i], functions[i], 0, true});
+    for (size_t i = 0; i < functions.size(); ++i)
+      schedule.launches.push_back({step.launches[i], functions[i], 0, true});
     for (const auto& pack : constants.packs_from(constants_.size())) constants_.push_back(upload(pack()));
-    bound->constants = constants_;
-    bound->workspace_bytes = step.workspace_bytes;
+    schedule.constants = constants_;
+    const auto bound = std::make_shared<CudaBoundPlan>(plan_, binding_, std::move(schedule));
 
     std::vector<Tensor> results;
     for (int run = 0; run < 2; ++run) {

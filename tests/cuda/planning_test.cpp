@@ -113,6 +113,19 @@ TEST(Planning, AStandInHasTheFirstShapesKernel) {
   }
 }
 
+TEST(Planning, APreferredCandidateComesFirstUnlessItIsUnknownOrDeclines) {
+  const Plan plan = plan_named("Linear16");
+  Planner planner(plan, Target::h100());
+  const auto chosen = [&](const std::string& candidate) {
+    const std::vector<cuda::StepLaunches> steps = planner.plan(bind_plan(plan, {3000}), {&candidate, 1});
+    return std::visit([](const auto& launch) { return launch.name; }, steps[0].launches.at(0));
+  };
+  EXPECT_THAT(planner.candidates(), ::testing::Contains("cublas"));
+  EXPECT_EQ(chosen("cublas"), "cuBLASLt");
+  EXPECT_EQ(chosen("cudnn"), chosen(""));
+  EXPECT_EQ(chosen("hopper_gemm 7 of 8"), chosen(""));
+}
+
 TEST(Dependencies, FollowTheDataAndTheMemoryThatIsUsedAgain) {
   using Steps = std::vector<size_t>;
   const Plan plan = plan_named("Branches");

@@ -204,6 +204,21 @@ TEST_F(OnGpu, ProfilingTimesEachStepAndLeavesTheResult) {
   trial.expect_right();
 }
 
+TEST_F(OnGpu, ATunedPlanIsStillRight) {
+  const std::vector<PlanCase> cases = product_cases();
+  const cuda::CudaExecutable executable(*device_, switches_,
+                                        std::ranges::find(cases, "Linear16", &PlanCase::name)->make());
+  const Binding binding = bind_plan(executable.plan(), {777});
+  EXPECT_EQ(executable.tune(binding), 1);
+  EXPECT_EQ(executable.weight_bytes(), 0U);
+  const Trial trial(*device_, executable.plan(), binding, 5);
+  const auto context = executor();
+  context->run(executable.bind(binding), trial.arguments);
+  context->synchronize();
+  trial.expect_right();
+  EXPECT_EQ(compile("ScalarChain").tune(bind_plan(compile("ScalarChain").plan(), {})), 0);
+}
+
 TEST_F(OnGpu, SaysWhenMemoryOrTheGpuIsMissing) {
   EXPECT_THAT([&] { device_->allocate(2 * device_->total_bytes(), "a test"); },
               ThrowsMessage<Error>(HasSubstr("out of memory")));

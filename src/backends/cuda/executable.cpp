@@ -1,9 +1,12 @@
 #include "backends/cuda/executable.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "backends/cuda/dependencies.h"
+#include "backends/cuda/device/compiler.h"
 #include "base/parallel.h"
 
 namespace pliant::cuda {
@@ -51,18 +54,13 @@ void link_weights(Schedule& schedule) {
 
 }  // namespace
 
-CudaBoundPlan::CudaBoundPlan(const CudaExecutable& executable, Binding binding)
-    : BoundPlan(std::move(binding)), executable_(executable), first_(executable.schedule(this->binding(), true)) {}
-
-const Plan& CudaBoundPlan::plan() const { return executable_.plan(); }
-
 const Schedule& CudaBoundPlan::schedule_for_run() const { return used_.exchange(true) ? settled() : first_; }
 
 const Schedule& CudaBoundPlan::settled() const {
   used_ = true;
-  if (!first_.provisional) return first_;
+  if (!settle_) return first_;
   const std::lock_guard lock(settling_);
-  if (!settled_) settled_ = executable_.schedule(binding(), false);
+  if (!settled_) settled_ = settle_();
   return *settled_;
 }
 
@@ -70,6 +68,8 @@ CudaExecutable::CudaExecutable(Device& device, const Switches& switches, Plan pl
     : device_(device),
       switches_(switches),
       plan_(std::move(plan)),
+      tuned_(DiskCache::of_user(),
+             fmt::format("{} {} {} {}", device.name(), switches.plan_for_sm, driver().version, nvrtc_version())),
       planner_(plan_, target_to_plan_for(device, switches), switches.skip) {
   for (const Step& step : plan_.steps) at_edge_.push_back(touches_edge(plan_, step));
 }
@@ -77,18 +77,37 @@ CudaExecutable::CudaExecutable(Device& device, const Switches& switches, Plan pl
 // A compilation must not run on into the process's exit.
 CudaExecutable::~CudaExecutable() { device_.kernels().wait_for_background(); }
 
-std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding binding) const {
+Binding CudaExecutable::with_own_layout(Binding binding) const {
   if (switches_.branches) separate_small_temporaries(plan_, binding);
-  return std::make_shared<CudaBoundPlan>(*this, std::move(binding));
+  return binding;
 }
 
-Schedule CudaExecutable::schedule(const Binding& binding, bool allow_stand_ins) const {
+std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding given) const {
+  Binding binding = with_own_layout(std::move(given));
+  std::vector<std::string> preferred;
+  for (const Step& step : plan_.steps) preferred.push_back(tuned_.find(tuned_.key(plan_, step, binding)));
+
+  std::unique_lock lock(mutex_);
+  std::vector<StepLaunches> steps = planner_.plan(binding, preferred);
+  std::function<Schedule()> settle;
+  if (use_stand_ins(steps, binding)) {
+    settle = [this, binding, preferred] {
+      std::unique_lock planning(mutex_);
+      std::vector<StepLaunches> best = planner_.plan(binding, preferred);
+      planning.unlock();
+      return load(std::move(best));
+    };
+  }
+  lock.unlock();
+  return std::make_shared<CudaBoundPlan>(plan_, std::move(binding), load(std::move(steps)), std::move(settle));
+}
+
+Schedule CudaExecutable::load(std::vector<StepLaunches> steps) const {
+  // The weights are packed and copied while the kernels compile.
+  device_.kernels().load_in_background(kernels_of(steps), switches_.dump);
   Schedule result;
-  std::vector<StepLaunches> steps;
   {
     const std::lock_guard lock(mutex_);
-    steps = planner_.plan(binding);
-    result.provisional = allow_stand_ins && use_stand_ins(steps, binding);
     upload_new_constants();
     result.constants = constants_;
   }
@@ -101,7 +120,8 @@ Schedule CudaExecutable::schedule(const Binding& binding, bool allow_stand_ins) 
     for (Launch& launch : steps[step].launches) {
       auto* kernel = std::get_if<KernelLaunch>(&launch);
       if (kernel != nullptr) std::string().swap(kernel->source);
-      result.launches.push_back({std::move(launch), kernel != nullptr ? *function++ : nullptr, step, at_edge_[step]});
+      result.launches.push_back({std::move(launch), kernel != nullptr ? *function++ : nullptr, step,
+                                 step < at_edge_.size() && at_edge_[step]});
     }
   }
   link_weights(result);

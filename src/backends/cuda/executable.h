@@ -5,6 +5,7 @@
 
 #include "backends/cuda/device/device.h"
 #include "backends/cuda/planner.h"
+#include "backends/cuda/tuning.h"
 #include "runtime/backend.h"
 
 namespace pliant::cuda {
@@ -25,17 +26,15 @@ struct Schedule {
   std::vector<DeviceSpan> constants;
   size_t workspace_bytes = 0;
   std::vector<bool> uses_workspace;  // by step
-  /// Whether some steps have a stand-in, while the kernels that suit them are compiled.
-  bool provisional = false;
 };
-
-class CudaExecutable;
 
 class CudaBoundPlan final : public BoundPlan {
  public:
-  CudaBoundPlan(const CudaExecutable& executable, Binding binding);
+  /// With `settle`, `first` is provisional: it has stand-ins, while the kernels that suit the shape are compiled.
+  CudaBoundPlan(const Plan& plan, Binding binding, Schedule first, std::function<Schedule()> settle = nullptr)
+      : BoundPlan(std::move(binding)), plan_(plan), first_(std::move(first)), settle_(std::move(settle)) {}
 
-  const Plan& plan() const;
+  const Plan& plan() const { return plan_; }
   /// May be provisional the first time that it is called, unless `settled` has been.
   const Schedule& schedule_for_run() const;
   /// Waits for the kernels that suit this shape.
@@ -43,8 +42,9 @@ class CudaBoundPlan final : public BoundPlan {
   int kernel_count() const override { return static_cast<int>(settled().launches.size()); }
 
  private:
-  const CudaExecutable& executable_;
+  const Plan& plan_;
   Schedule first_;
+  std::function<Schedule()> settle_;
   mutable std::atomic<bool> used_ = false;
   mutable std::mutex settling_;
   mutable std::optional<Schedule> settled_;
@@ -60,15 +60,20 @@ class CudaExecutable final : public Executable {
   /// Those on the device so far: kernels ask for weights when a shape first needs them.
   size_t weight_bytes() const override;
 
-  Schedule schedule(const Binding& binding, bool allow_stand_ins) const;
+  int tune(Binding binding) const override;
 
  private:
+  Binding with_own_layout(Binding binding) const;
+  /// Loads the kernels and the weights. There is one entry for each step, but for the tuner's trials.
+  Schedule load(std::vector<StepLaunches> steps) const;
+  int tune_here(const Binding& binding) const;
   bool use_stand_ins(std::vector<StepLaunches>& steps, const Binding& binding) const;
   void upload_new_constants() const;
 
   Device& device_;
   Switches switches_;
   Plan plan_;
+  TunedChoices tuned_;
   std::vector<bool> at_edge_;  // by step
 
   mutable std::mutex mutex_;

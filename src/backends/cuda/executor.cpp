@@ -121,7 +121,7 @@ class CudaExecutor final : public Executor {
     const Schedule& schedule = bound.settled();
     const Addresses addresses = place(bound, schedule, arguments);
     copy_staged(bound.plan(), BufferRole::kInput);
-    std::vector<double> times(bound.plan().steps.size());
+    std::vector<double> times(schedule.uses_workspace.size());
     for (auto first = schedule.launches.begin(); first != schedule.launches.end();) {
       const auto last =
           std::find_if(first, schedule.launches.end(), [&](const auto& ready) { return ready.step != first->step; });

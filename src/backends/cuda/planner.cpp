@@ -6,6 +6,8 @@
 #include "backends/cuda/codegen/map.h"
 #include "backends/cuda/direct.h"
 #include "backends/cuda/few_rows.h"
+#include "backends/cuda/hopper_choice.h"
+#include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/library/choose.h"
 #include "backends/cuda/stand_in.h"
 #include "base/fail.h"
@@ -29,6 +31,11 @@ std::vector<Implementation> list_implementations(const std::string& skip) {
   return all;
 }
 
+// With the count in it, a name from a release with other choices matches none.
+std::string gemm_choice_name(size_t number) {
+  return fmt::format("hopper_gemm {} of {}", number, gemm_choices().size());
+}
+
 // An empty row still has totals to store.
 bool is_empty(const Step& step, const Binding& binding) {
   const std::vector<int64_t> shape = binding.values(step.shape);
@@ -45,10 +52,41 @@ Planner::Planner(const Plan& plan, const Target& target, const std::string& skip
       implementations_(list_implementations(skip)),
       steps_(plan.steps.size()) {}
 
-std::vector<StepLaunches> Planner::plan(const Binding& binding) {
+std::vector<StepLaunches> Planner::plan(const Binding& binding, std::span<const std::string> preferred) {
   std::vector<StepLaunches> steps;
-  for (size_t number = 0; number < plan_.steps.size(); ++number) steps.push_back(plan_step(number, binding));
+  for (size_t step = 0; step < plan_.steps.size(); ++step) {
+    std::optional<StepLaunches> chosen = preferred.empty() ? std::nullopt : plan_with(step, binding, preferred[step]);
+    steps.push_back(chosen ? std::move(*chosen) : plan_step(step, binding));
+  }
   return steps;
+}
+
+std::vector<std::string> Planner::candidates() const {
+  std::vector<std::string> names;
+  for (const Implementation& implementation : implementations_) {
+    if (implementation.name != "direct") names.emplace_back(implementation.name);
+    if (implementation.name != "hopper_gemm") continue;
+    for (size_t i = 0; i < gemm_choices().size(); ++i) names.push_back(gemm_choice_name(i));
+  }
+  return names;
+}
+
+std::unique_ptr<StepKernel> Planner::choose_candidate(const StepContext& context, const std::string& candidate) const {
+  for (const Implementation& implementation : implementations_) {
+    if (implementation.name == candidate) return implementation.choose(context);
+    if (implementation.name != "hopper_gemm") continue;
+    for (size_t i = 0; i < gemm_choices().size(); ++i) {
+      if (candidate == gemm_choice_name(i)) return choose_hopper_gemm_with(context, gemm_choices()[i]);
+    }
+  }
+  return nullptr;
+}
+
+std::optional<StepLaunches> Planner::plan_with(size_t step, const Binding& binding, const std::string& candidate) {
+  if (candidate.empty() || is_empty(plan_.steps[step], binding)) return std::nullopt;
+  const auto [entry, is_new] = steps_[step].candidates.try_emplace(candidate);
+  if (is_new) entry->second = choose_candidate({plan_, plan_.steps[step], target_, constants_}, candidate);
+  return entry->second != nullptr ? entry->second->plan(binding) : std::nullopt;
 }
 
 std::optional<StepLaunches> Planner::plan_stand_in(size_t step, const Binding& binding) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,8 +15,12 @@ class Planner {
   /// `plan` must outlive it. `skip` is as in Switches.
   Planner(const Plan& plan, const Target& target, const std::string& skip = "");
 
-  /// One entry for each step.
-  std::vector<StepLaunches> plan(const Binding& binding);
+  /// One entry for each step. `preferred` may name a candidate for each.
+  std::vector<StepLaunches> plan(const Binding& binding, std::span<const std::string> preferred = {});
+  /// The ways to run a product or a convolution that are worth timing.
+  std::vector<std::string> candidates() const;
+  /// Nothing if there is no such candidate, or it does not take the step.
+  std::optional<StepLaunches> plan_with(size_t step, const Binding& binding, const std::string& candidate);
   /// Plans a step with the kernel that it got at its first shape, if it can. See stand_in.h.
   std::optional<StepLaunches> plan_stand_in(size_t step, const Binding& binding);
   const Constants& constants() const { return constants_; }
@@ -23,12 +29,14 @@ class Planner {
   struct StepState {
     /// The answers of the implementations that have been asked so far.
     std::vector<std::unique_ptr<StepKernel>> kernels;
+    std::map<std::string, std::unique_ptr<StepKernel>> candidates;
     /// The first to take the step, and the symbols that it had.
     std::string_view first_implementation;
     std::vector<int64_t> first_symbols;
     std::optional<std::unique_ptr<StepKernel>> stand_in;
   };
 
+  std::unique_ptr<StepKernel> choose_candidate(const StepContext& context, const std::string& candidate) const;
   StepLaunches plan_step(size_t number, const Binding& binding);
 
   const Plan& plan_;
