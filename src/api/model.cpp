@@ -96,6 +96,8 @@ Model Model::load(const std::string& source) {
   return Model(std::move(model));
 }
 
+void Model::save(const std::string& path) const { write_engine(path, *data_); }
+
 std::vector<std::string> Model::graph_names() const {
   std::vector<std::string> names;
   for (const Graph& graph : data_->graphs) names.push_back(graph.name);

@@ -6,7 +6,6 @@
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/options.h"
-#include "formats/engine/engine_file.h"
 #include "graph/model_data.h"
 #include "ops/trace.h"
 
@@ -36,8 +35,9 @@ struct Tuning {
   std::string device;
   std::string precision;
   Shapes shapes;
-  /// Absent if the device has nothing to tune.
-  std::optional<double> seconds;
+  /// How many unlike steps were timed.
+  int steps = 0;
+  double seconds = 0;
 };
 
 Tuning tune(const Model& model, const CommandLine& line) {
@@ -49,23 +49,27 @@ Tuning tune(const Model& model, const CommandLine& line) {
   if (!verdict.ok()) throw ShapeError(std::move(verdict));
 
   const Engine engine(model, options);
-  return {engine.device(), std::string(precision_name(engine.precision())), shapes, std::nullopt};
+  const auto start = std::chrono::steady_clock::now();
+  const int steps = engine.tune(shapes, values);
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+  return {engine.device(), std::string(precision_name(engine.precision())), shapes, steps, taken.count()};
 }
 
 std::string in_words(const Tuning& tuning) {
-  if (!tuning.seconds) return fmt::format("the device '{}' has nothing to tune", tuning.device);
+  if (tuning.steps == 0) return fmt::format("the device '{}' has nothing to tune in this model", tuning.device);
   std::vector<std::string> shapes;
   for (const auto& [name, shape] : tuning.shapes) shapes.push_back(name + "=" + to_string(shape));
-  return fmt::format("tuned the kernels for {} on {} in {}, in {:.1f} s; the choices are in this machine's cache",
-                     join(shapes, " "), tuning.device, tuning.precision, *tuning.seconds);
+  return fmt::format("tuned {} step{} for {} on {} in {}, in {:.1f} s; the choices are in this machine's cache",
+                     tuning.steps, tuning.steps == 1 ? "" : "s", join(shapes, " "), tuning.device, tuning.precision,
+                     tuning.seconds);
 }
 
 Json to_json(const Tuning& tuning) {
   return {{"device", tuning.device},
           {"precision", tuning.precision},
           {"shapes", tuning.shapes},
-          {"tuned", tuning.seconds.has_value()},
-          {"seconds", tuning.seconds.value_or(0)}};
+          {"steps", tuning.steps},
+          {"seconds", tuning.seconds}};
 }
 
 ExitStatus build(const CommandLine& line) {
@@ -75,7 +79,7 @@ ExitStatus build(const CommandLine& line) {
   // Tuning goes first, so that a refused shape or a missing device leaves no file behind.
   const std::optional<Tuning> tuning = line.has("--tune") ? std::optional(tune(model, line)) : std::nullopt;
   const std::string path = line.text("--output");
-  write_engine(path, *model.data());
+  model.save(path);
 
   std::error_code error;
   const uintmax_t bytes = fs::file_size(path, error);
