@@ -86,9 +86,8 @@ Port read_port(const stored::Port& stored_port) {
   if (stored_port.shape() == nullptr) return port;
   port.shape.emplace();
   for (const stored::Axis* axis : *stored_port.shape()) {
-    DeclaredAxis& declared = port.shape->emplace_back(DeclaredAxis{std::nullopt, axis->name()->str()});
-    if (const auto size = axis->size()) declared.size = *size;
-    if (declared.size.value_or(0) < 0) fail("'{}' has an axis of negative size", port.name);
+    if (axis->size().value_or(0) < 0) fail("'{}' has an axis of negative size", port.name);
+    port.shape->push_back({axis->size(), axis->name()->str()});
   }
   return port;
 }

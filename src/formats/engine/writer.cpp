@@ -123,10 +123,7 @@ class HeaderWriter {
 
   Offset<stored::Port> port(const Port& value) {
     const auto name = text(value.name);
-    const auto axis = [&](const DeclaredAxis& item) {
-      const auto size = item.size ? flatbuffers::Optional<int64_t>(*item.size) : flatbuffers::nullopt;
-      return stored::CreateAxis(out_, size, text(item.name));
-    };
+    const auto axis = [&](const DeclaredAxis& item) { return stored::CreateAxis(out_, item.size, text(item.name)); };
     return stored::CreatePort(out_, name, stored::type_number(value.type), value.shape ? list(*value.shape, axis) : 0);
   }
 
