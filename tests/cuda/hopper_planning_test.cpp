@@ -25,7 +25,7 @@ TEST(HopperPlanning, EachKindOfLayerGetsItsKernelAndCompiles) {
   KernelSet kernels(Target::h100());
   for (const LayerCase& layer : special_layers()) {
     const Plan plan = layer.make();
-    const auto steps = Planner(plan, Target::h100()).plan(bind_plan(plan, {}));
+    const auto steps = Planner(plan, Target::h100(), "few_rows").plan(bind_plan(plan, {}));
     EXPECT_EQ(kernels_of(steps), layer.kernels) << layer.name;
     kernels.add(steps);
   }
@@ -94,7 +94,8 @@ TEST(HopperPlanning, AnyLayerGetsALayoutThatFitsTheChip) {
     const GemmLayout layout = choose_gemm_layout(problem, static_cast<int>(up_to(144))).value();
     const hopper::GemmArguments& args = layout.arguments;
     EXPECT_LE(layout.shared_bytes, Target::h100().shared_bytes);
-    EXPECT_GE(int64_t{args.tiles} * (args.paired + 1) * layout.choice.tile.rows() * layout.choice.tile.columns,
+    EXPECT_GE(int64_t{args.tiles} * (layout.cluster / layout.choice.splits) * layout.choice.tile.rows() *
+                  layout.choice.tile.columns,
               problem.rows() * problem.columns);
     EXPECT_GE(int64_t{args.loads} * args.taps * gemm_chunk(problem.channels), problem.channels * problem.taps());
     EXPECT_LE(std::max(args.input_stages, args.weight_stages), hopper::kGemmMaxStages);

@@ -40,7 +40,7 @@ class OnHopper : public ::testing::TestWithParam<LayerCase> {
   }
 
   // With so few multiprocessors, a block works through several tiles even of a small layer.
-  static std::vector<Target> targets() { return {Target::h100(), {.multiprocessors = 2}}; }
+  static std::vector<Target> targets() { return {Target::h100(), {.multiprocessors = 5}}; }
 
   DeviceSpan upload(const Tensor& tensor) {
     void* place = blocks_.emplace_back(device_->allocate(tensor.bytes(), "a test")).get();
@@ -100,10 +100,10 @@ TEST_P(TiledLayer, EveryChoiceMatchesTheInterpreter) {
       const auto step = choose_hopper_gemm_with({plan_, plan_.steps[0], target, constants}, choice)->plan(binding_);
       if (!step) continue;
       launches.push_back(step->launches.at(0));
-      names.push_back(gemm_tile_type(choice.tile, 64) + ", sharing " +
-                      std::to_string(static_cast<int>(choice.sharing)) + (choice.paired ? ", paired, " : ", ") +
-                      std::to_string(choice.splits) + " parts, " + std::to_string(target.multiprocessors) +
-                      " multiprocessors");
+      names.push_back(
+          gemm_tile_type(choice.tile, 64) + ", sharing " + std::to_string(static_cast<int>(choice.sharing)) +
+          (choice.share_weights ? ", shared weights" : "") + (choice.share_input ? ", shared input, " : ", ") +
+          std::to_string(choice.splits) + " parts, " + std::to_string(target.multiprocessors) + " multiprocessors");
     }
   }
   ASSERT_FALSE(launches.empty());
@@ -116,7 +116,7 @@ TEST_P(TiledLayer, EveryChoiceMatchesTheInterpreter) {
 
 TEST_P(SpecialLayer, MatchesTheInterpreter) {
   for (const Target& target : targets()) {
-    Planner planner(plan_, target);
+    Planner planner(plan_, target, "few_rows");
     constants_.clear();
     const std::vector<StepLaunches> steps = planner.plan(binding_);
     expect_right(steps[0], planner.constants());

@@ -42,7 +42,7 @@ bool set_windows(const GemmProblem& problem, GemmLayout& layout) {
   const int64_t pixels = layout.choice.tile.rows() + (share_x ? x.reach() : 0) + (share_y ? y.reach() * pitch : 0);
   if (!problem.is_windowed() && pixels > 256) return false;
   if (pixels > kMostPixelsPerLoad || problem.images * lines * pitch > kMostPositions) return false;
-  layout.pixels_per_load = narrow(pixels);
+  layout.pixels_per_load = narrow(layout.choice.share_input ? pixels / 2 : pixels);
 
   hopper::GemmArguments& args = layout.arguments;
   args.windowed = problem.is_windowed() ? 1 : 0;
@@ -66,20 +66,21 @@ bool set_grid(const GemmProblem& problem, int multiprocessors, GemmLayout& layou
   hopper::GemmArguments& args = layout.arguments;
   const int64_t last_line = (problem.images - 1) * args.lines.value + args.output_height - 1;
   const int64_t positions = last_line * args.pitch.value + args.output_width;
-  const int pair = choice.paired ? 2 : 1;
-  const int64_t column_tiles = ceil_div(problem.columns, choice.tile.columns);
-  const int64_t tiles = ceil_div(positions, int64_t{pair} * choice.tile.rows()) * column_tiles;
+  const int down = choice.share_weights ? 2 : 1, across = choice.share_input ? 2 : 1;
+  const int64_t column_tiles = ceil_div(problem.columns, int64_t{across} * choice.tile.columns);
+  if (column_tiles * across * choice.tile.columns > problem.columns + kSlackColumns) return false;
+  const int64_t tiles = ceil_div(positions, int64_t{down} * choice.tile.rows()) * column_tiles;
   if (tiles * choice.splits > kMostPositions / 2 || choice.splits > args.loads) return false;
 
   args.rows = narrow(problem.rows()), args.columns = narrow(problem.columns);
   args.column_tiles = hopper_divisor(column_tiles);
   args.tiles = narrow(tiles);
   args.group_columns = hopper_divisor(problem.group_columns > 0 ? problem.group_columns : problem.columns);
-  args.group_channels = narrow(problem.channels);
-  args.paired = pair - 1;
+  args.group_channels = problem.group_columns > 0 ? narrow(problem.channels) : 0;
+  args.share_weights = down - 1, args.share_input = across - 1;
   args.splits = hopper_divisor(choice.splits);
-  layout.cluster = pair * choice.splits;
-  const int resident = multiprocessors * choice.blocks_per_sm / pair;
+  layout.cluster = down * across * choice.splits;
+  const int resident = usable_multiprocessors(multiprocessors, layout.cluster) * choice.blocks_per_sm / layout.cluster;
   layout.blocks = layout.cluster * (choice.tile.split ? args.tiles : std::min(args.tiles, resident));
   return layout.blocks > 0;
 }
@@ -89,14 +90,16 @@ bool set_rings(const GemmProblem& problem, GemmLayout& layout) {
   hopper::GemmArguments& args = layout.arguments;
   const int64_t row_bytes = int64_t{2} * gemm_chunk(problem.channels);
   const int64_t room = kSharedBytesPerSm / choice.blocks_per_sm - kReservedBytesPerBlock - hopper::kGemmBarrierBytes;
-  const int64_t input_bytes = ceil_div(layout.pixels_per_load * row_bytes, kSwizzlePeriod) * kSwizzlePeriod;
+  const int64_t load_bytes = layout.pixels_per_load * row_bytes * (choice.share_input ? 2 : 1);
+  const int64_t input_bytes = ceil_div(load_bytes, kSwizzlePeriod) * kSwizzlePeriod;
   const int64_t weight_bytes = choice.tile.columns * row_bytes;
   const int64_t taps = args.taps, steps = args.loads * taps;
   const int64_t tiles_per_block = ceil_div(args.tiles, layout.blocks / layout.cluster);
   const int64_t loads = tiles_per_block * ceil_div(args.loads, choice.splits);
   const auto bytes = [&](int64_t inputs, int64_t weights) { return inputs * input_bytes + weights * weight_bytes; };
 
-  const bool resident = tiles_per_block > 1 && !choice.paired && layout.blocks % args.column_tiles.value == 0 &&
+  const bool resident = tiles_per_block > 1 && !choice.share_weights &&
+                        layout.blocks / layout.cluster % args.column_tiles.value == 0 &&
                         steps <= hopper::kGemmMaxStages && bytes(taps > 1 ? 2 : 4, steps) <= room;
   const int64_t most_inputs = std::min<int64_t>(loads, hopper::kGemmMaxStages);
   const int64_t most_weights = resident ? steps : std::min<int64_t>(loads * taps, hopper::kGemmMaxStages);
@@ -113,10 +116,12 @@ bool set_rings(const GemmProblem& problem, GemmLayout& layout) {
   const int64_t pieces = int64_t{choice.tile.rows()} * choice.tile.columns / 256;
   const int64_t inbox = choice.tile.split ? ceil_div(pieces, choice.splits) * choice.splits * 1024 : 0;
   args.input_stages = narrow(inputs), args.weight_stages = narrow(weights);
-  args.input_stage_bytes = narrow(input_bytes), args.input_load_bytes = narrow(layout.pixels_per_load * row_bytes);
+  args.input_stage_bytes = narrow(input_bytes), args.input_load_bytes = narrow(load_bytes);
   args.resident_weights = resident ? 1 : 0;
   args.step_bytes = narrow(packed_columns(problem.columns) * row_bytes);
-  layout.shared_bytes = narrow(hopper::kGemmBarrierBytes + std::max(bytes(inputs, weights), inbox));
+  // Blocks that could share a multiprocessor often do, even while others stand idle. Asking for half prevents it.
+  const int64_t least = choice.blocks_per_sm == 1 ? kSharedBytesPerSm / 2 : 0;
+  layout.shared_bytes = narrow(hopper::kGemmBarrierBytes + std::max({bytes(inputs, weights), inbox, least}));
   return inbox <= room;
 }
 
@@ -124,7 +129,9 @@ bool set_rings(const GemmProblem& problem, GemmLayout& layout) {
 
 std::optional<GemmLayout> lay_out_gemm(const GemmProblem& problem, const GemmChoice& choice, int multiprocessors) {
   if (problem.rows() <= 0 || problem.channels <= 0 || problem.columns <= 0) return std::nullopt;
-  if (choice.tile.split != (choice.splits > 1) || (choice.tile.split && choice.paired)) return std::nullopt;
+  if (choice.tile.split != (choice.splits > 1) || (choice.tile.split && (choice.share_weights || choice.share_input)))
+    return std::nullopt;
+  if (choice.share_input && (choice.sharing != TapSharing::kNone || problem.group_columns > 0)) return std::nullopt;
   if (problem.group_columns % choice.tile.columns != 0) return std::nullopt;
   if (choice.blocks_per_sm > choice.tile.blocks_per_sm) return std::nullopt;
   if (packed_columns(problem.columns) * 128 > kMostPositions) return std::nullopt;
@@ -134,6 +141,10 @@ std::optional<GemmLayout> lay_out_gemm(const GemmProblem& problem, const GemmCho
     return layout;
   }
   return std::nullopt;
+}
+
+int usable_multiprocessors(int multiprocessors, int cluster) {
+  return cluster <= 2 ? multiprocessors : std::max(1, multiprocessors * 10 / 11 * cluster / (cluster + cluster % 2));
 }
 
 std::string gemm_tile_type(const GemmTile& tile, int chunk) {

@@ -54,7 +54,8 @@ enum class TapSharing : uint8_t { kNone, kLine, kWindow };
 struct GemmChoice {
   GemmTile tile;
   TapSharing sharing = TapSharing::kNone;
-  bool paired = false;
+  /// Pairs of blocks load each half of the weights, or of the input, once for both.
+  bool share_weights = false, share_input = false;
   int splits = 1;
   /// 2 leaves half of the shared memory to another block, of this kernel or the next.
   int blocks_per_sm = 1;
@@ -67,13 +68,13 @@ struct GemmLayout {
   int pixels_per_load = 0;
   /// The box of window corners, relative to the input's edges, as an im2col tensor map takes it: x, then y.
   std::array<int, 2> lower_corner{}, upper_corner{};
-
-  /// Whether two such blocks fit in the shared memory of one multiprocessor.
-  bool leaves_room() const { return choice.tile.blocks_per_sm > 1 && shared_bytes <= 113 * 1024; }
 };
 
 /// Nothing if the choice does not suit the problem, or either is beyond the hardware's limits.
 std::optional<GemmLayout> lay_out_gemm(const GemmProblem& problem, const GemmChoice& choice, int multiprocessors);
+
+/// A cluster lies within one group of multiprocessors and takes them in twos, so large clusters leave some idle.
+int usable_multiprocessors(int multiprocessors, int cluster);
 
 /// The C++ type of the tile, for the kernel's source.
 std::string gemm_tile_type(const GemmTile& tile, int chunk);

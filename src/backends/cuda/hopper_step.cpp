@@ -62,7 +62,7 @@ Tensor merge_groups(const Tensor& filter, const Grouping& grouping) {
 
 void weigh_epilogue(const StepContext& context, GemmProblem& problem) {
   constexpr int kFunctionWork = 8;
-  problem.epilogue_bytes = 0, problem.epilogue_work = 1;
+  problem.epilogue_bytes = 0, problem.epilogue_work = 2;
   const auto move = [&](BufferId id) {
     const Buffer& buffer = context.plan.buffer(id);
     if (buffer.role != BufferRole::kConstant) problem.epilogue_bytes += static_cast<int>(size_of(buffer.type));

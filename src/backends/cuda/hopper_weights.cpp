@@ -7,9 +7,6 @@
 namespace pliant::cuda {
 namespace {
 
-// A tile may reach past the last column, and reads what follows. Those sums are dropped.
-constexpr int64_t kSlackColumns = 256;
-
 // The row of the packed matrix that yields `column`. Lane q of a quad is given the sums of rows 8 j + 2 q + e, and
 // must find there the columns 8 q + 2 j + e.
 int64_t row_of_column(int64_t column) {

@@ -12,6 +12,9 @@ struct Filter {
   int64_t columns = 0, height = 1, width = 1, channels = 0;
 };
 
+/// A tile may reach this far past the last column, and reads what follows. Those sums are dropped.
+constexpr int64_t kSlackColumns = 256;
+
 inline int64_t packed_columns(int64_t columns) { return (columns + 31) / 32 * 32; }
 
 /// For kernels/gemm_hopper.cuh: a step is one tap of one chunk of channels.

@@ -21,7 +21,7 @@ struct GemmArguments {
   int step_bytes;       // from one step's weights to the next's
   int rows, columns;
   Divisor column_tiles;
-  int tiles;  // pairs of tiles if `paired`
+  int tiles;  // these two count a cluster's tiles as one
   int loads;  // of the input, for one tile
   Divisor group_columns;
   int group_channels;
@@ -37,8 +37,10 @@ struct GemmArguments {
   int input_stages, input_stage_bytes, input_load_bytes;
   int weight_stages;
   int resident_weights;  // the ring holds all that the block will ever need
-  int paired;            // two blocks work on the same columns, and each loads half of the weights for both
-  Divisor splits;        // blocks of a cluster that share one tile's depth
+  // A cluster may be a patch of tiles, one or two high and one or two wide. Two blocks that need the same operand each
+  // load half of it for both. Each flag is 0 or 1.
+  int share_weights, share_input;
+  Divisor splits;  // blocks of a cluster that share one tile's depth
 
   const char* prefetch;  // constants to bring into the L2 cache, `prefetch_share` bytes by each block
   int prefetch_bytes, prefetch_share;

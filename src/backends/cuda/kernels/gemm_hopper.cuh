@@ -43,6 +43,12 @@ struct Ring {
     if (filled == barriers + 16 * stages) filled = barriers, buffer = buffers, parity ^= 1;
   }
 
+  // A block whose partner arrives on these barriers must outlive the last arrival.
+  __device__ __forceinline__ void wait_until_unused() {
+#pragma unroll 1
+    for (int left = stages; left > 0; --left, advance()) mbarrier_wait(free(), parity ^ 1);
+  }
+
   __device__ __forceinline__ void skip(int count) {
     const unsigned place = (filled - barriers) / 16 + count, laps = place / stages, stage = place - laps * stages;
     filled = barriers + 16 * stage, buffer = buffers + stage * stage_bytes;
@@ -62,17 +68,24 @@ struct Schedule {
       first_load = divide(cluster_rank() * args.loads, args.splits);
       end_load = divide((cluster_rank() + 1) * args.loads, args.splits);
     } else {
-      first_tile = blockIdx.x >> args.paired, tile_step = gridDim.x >> args.paired;
+      const int shift = args.share_weights + args.share_input;
+      first_tile = blockIdx.x >> shift, tile_step = gridDim.x >> shift;
       first_load = 0, end_load = args.loads;
     }
   }
 
+  // The block's place in its cluster's patch, and the rank of the block at any place.
+  __device__ __forceinline__ int down() const { return blockIdx.x & args.share_weights; }
+  __device__ __forceinline__ int across() const { return blockIdx.x >> args.share_weights & args.share_input; }
+  __device__ __forceinline__ int rank(int down, int across) const { return across << args.share_weights | down; }
+
   __device__ __forceinline__ int position(int tile) const {
-    return ((divide(tile, args.column_tiles) << args.paired) + (blockIdx.x & args.paired)) * Tile::kRows;
+    return ((divide(tile, args.column_tiles) << args.share_weights) + down()) * Tile::kRows;
   }
 
   __device__ __forceinline__ int column(int tile) const {
-    return (tile - divide(tile, args.column_tiles) * args.column_tiles.value) * Tile::kColumns;
+    const int patch = tile - divide(tile, args.column_tiles) * args.column_tiles.value;
+    return ((patch << args.share_input) + across()) * Tile::kColumns;
   }
 };
 
@@ -81,9 +94,11 @@ __device__ __forceinline__ void load_input(const TensorMap& map, const GemmArgum
   constexpr int kChunk = Tile::kRowBytes / 2;
   const Schedule<Tile> schedule(args);
   const unsigned first_line = unsigned(schedule.first_load) / args.loads_x, first_chunk = first_line / args.loads_y;
+  const int own_rows = schedule.across() * (Tile::kRows / 2);
+  const unsigned short readers = 1 << schedule.rank(schedule.down(), 0) | 1 << schedule.rank(schedule.down(), 1);
   prefetch_tensor_map(map);
   for (int tile = schedule.first_tile; tile < args.tiles; tile += schedule.tile_step) {
-    const int position = schedule.position(tile);
+    const int position = schedule.position(tile) + own_rows;
     const int line = divide(position, args.pitch), image = divide(line, args.lines);
     const int x = (position - line * args.pitch.value) * args.stride_x - args.pad_x;
     const int y = (line - image * args.lines.value) * args.stride_y - args.pad_y;
@@ -94,22 +109,29 @@ __device__ __forceinline__ void load_input(const TensorMap& map, const GemmArgum
     for (int load = schedule.first_load; load < schedule.end_load; ++load, ring.advance()) {
       mbarrier_wait(ring.free(), ring.parity ^ 1);
       mbarrier_arrive_expecting(ring.filled, args.input_load_bytes);
-      if (args.windowed) {
-        load_windows(ring.buffer, ring.filled, map, channel, x, y, image, tap_x * args.dilation_x,
-                     tap_y * args.dilation_y);
+      const unsigned target = ring.buffer + own_rows * Tile::kRowBytes;
+      const int dx = tap_x * args.dilation_x, dy = tap_y * args.dilation_y;
+      if (args.windowed && args.share_input) {
+        multicast_windows(target, ring.filled, map, channel, x, y, image, dx, dy, readers);
+      } else if (args.windowed) {
+        load_windows(target, ring.filled, map, channel, x, y, image, dx, dy);
+      } else if (args.share_input) {
+        multicast_tile(target, ring.filled, map, channel, position, readers);
       } else {
-        load_tile(ring.buffer, ring.filled, map, channel, position);
+        load_tile(target, ring.filled, map, channel, position);
       }
       if (++tap_x == args.loads_x) tap_x = 0, ++tap_y;
       if (tap_y == args.loads_y) tap_y = 0, channel += kChunk;
     }
   }
+  if (args.share_input) ring.wait_until_unused();
 }
 
 template <typename Tile>
 __device__ __forceinline__ void load_weights(const GemmArguments& args, Ring ring) {
   const Schedule<Tile> schedule(args);
-  const int own_half = (blockIdx.x & 1) * (Tile::kWeightBytes / 2);
+  const int own_half = schedule.down() * (Tile::kWeightBytes / 2);
+  const unsigned short readers = 0b11 << schedule.rank(0, schedule.across());
   for (int tile = schedule.first_tile; tile < args.tiles; tile += schedule.tile_step) {
     const char* source = args.weights + static_cast<long long>(schedule.first_load * args.taps) * args.step_bytes +
                          schedule.column(tile) * Tile::kRowBytes;
@@ -117,8 +139,8 @@ __device__ __forceinline__ void load_weights(const GemmArguments& args, Ring rin
     for (int left = (schedule.end_load - schedule.first_load) * args.taps; left > 0; --left, ring.advance()) {
       mbarrier_wait(ring.free(), ring.parity ^ 1);
       mbarrier_arrive_expecting(ring.filled, Tile::kWeightBytes);
-      if (args.paired) {
-        multicast_bytes(ring.buffer + own_half, ring.filled, source + own_half, Tile::kWeightBytes / 2, 0b11);
+      if (args.share_weights) {
+        multicast_bytes(ring.buffer + own_half, ring.filled, source + own_half, Tile::kWeightBytes / 2, readers);
       } else {
         load_bytes(ring.buffer, ring.filled, source, Tile::kWeightBytes);
       }
@@ -126,10 +148,7 @@ __device__ __forceinline__ void load_weights(const GemmArguments& args, Ring rin
     }
     if (args.resident_weights) return;
   }
-  if (args.paired) {  // The other block still arrives on our barriers, so this one must outlive its last arrival.
-#pragma unroll 1
-    for (int left = ring.stages; left > 0; --left, ring.advance()) mbarrier_wait(ring.free(), ring.parity ^ 1);
-  }
+  if (args.share_weights) ring.wait_until_unused();
 }
 
 __device__ __forceinline__ void prefetch_constants(const GemmArguments& args) {
@@ -146,13 +165,17 @@ __device__ __forceinline__ void multiply(const GemmArguments& args, int loads, i
   constexpr int kRowUnits = Tile::kRowBytes / 16;  // descriptors count in 16 bytes
   const unsigned lane = threadIdx.x % 32;
 
-  // A stage is given back one step late, when its products are known to be done. Lane i tells block i of a pair.
-  const unsigned to_owner =
-      address_in_block(weights.barriers, args.paired ? lane % 2 : cluster_rank()) - weights.barriers;
+  // A stage is given back one step late, when its products are known to be done. Lanes 0 and 1 tell the blocks that
+  // load the weights, and lanes 2 and 3 those that load the input.
+  const Schedule<Tile> schedule(args);
+  const bool for_weights = lane < 2, is_shared = for_weights ? args.share_weights : args.share_input;
+  const bool tells = lane < 4 && (lane % 2 == 0 || is_shared);
+  const int loader = for_weights ? schedule.rank(lane, schedule.across()) : schedule.rank(schedule.down(), lane % 2);
+  const unsigned to_loader = address_in_block(input.barriers, is_shared ? loader : cluster_rank()) - input.barriers;
   unsigned used_input = 0, used_weights = 0;
   const auto give_back = [&] {
-    mbarrier_arrive_if(used_input != 0 && lane == 0, used_input);
-    mbarrier_arrive_in_cluster_if(used_weights != 0 && lane <= args.paired, used_weights + to_owner);
+    const unsigned used = for_weights ? used_weights : used_input;
+    mbarrier_arrive_in_cluster_if(tells && used != 0, used + to_loader);
   };
 
 #pragma unroll 1
@@ -252,13 +275,14 @@ __device__ __forceinline__ void gemm(const TensorMap& input_map, const GemmArgum
 
   let_next_kernel_start();
   if (threadIdx.x <= 4 * kGemmMaxStages) {
-    const int readers = 4 * Tile::kGroups << (threadIdx.x >= 2 * kGemmMaxStages ? args.paired : 0);
+    const int readers = 4 * Tile::kGroups
+                        << (threadIdx.x >= 2 * kGemmMaxStages ? args.share_weights : args.share_input);
     const int writers = threadIdx.x == 4 * kGemmMaxStages ? 128 * Tile::kGroups : 1;
     mbarrier_init(base + 8 * threadIdx.x, threadIdx.x % 2 ? readers : writers);
     mbarrier_init_fence();
   }
   __syncthreads();
-  if (args.paired) {
+  if (args.share_weights || args.share_input) {
     cluster_arrive();
     cluster_wait();
   }

@@ -92,13 +92,7 @@ __device__ __forceinline__ void mbarrier_arrive(unsigned barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-// These two cost no branch, which matters in a main loop.
-__device__ __forceinline__ void mbarrier_arrive_if(bool condition, unsigned barrier) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(barrier),
-               "r"(int(condition))
-               : "memory");
-}
-
+// This costs no branch, which matters in a main loop.
 __device__ __forceinline__ void mbarrier_arrive_in_cluster_if(bool condition, unsigned barrier) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0]; }" ::"r"(barrier),
                "r"(int(condition))
@@ -175,6 +169,15 @@ __device__ __forceinline__ void load_tile(unsigned target, unsigned barrier, con
       : "memory");
 }
 
+__device__ __forceinline__ void multicast_tile(unsigned target, unsigned barrier, const TensorMap& map, int c0, int c1,
+                                               unsigned short blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+      "[%0], [%2, {%3, %4}], [%1], %5;" ::"r"(target),
+      "r"(barrier), "l"(&map), "r"(c0), "r"(c1), "h"(blocks)
+      : "memory");
+}
+
 // Walks the windows of an NHWC tensor from the one whose corner is (image, y, x), and loads pixel (dy, dx) of each.
 __device__ __forceinline__ void load_windows(unsigned target, unsigned barrier, const TensorMap& map, int channel,
                                              int x, int y, int image, unsigned short dx, unsigned short dy) {
@@ -182,6 +185,16 @@ __device__ __forceinline__ void load_windows(unsigned target, unsigned barrier, 
       "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
       "[%0], [%2, {%3, %4, %5, %6}], [%1], {%7, %8};" ::"r"(target),
       "r"(barrier), "l"(&map), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy)
+      : "memory");
+}
+
+__device__ __forceinline__ void multicast_windows(unsigned target, unsigned barrier, const TensorMap& map, int channel,
+                                                  int x, int y, int image, unsigned short dx, unsigned short dy,
+                                                  unsigned short blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes.multicast::cluster "
+      "[%0], [%2, {%3, %4, %5, %6}], [%1], {%7, %8}, %9;" ::"r"(target),
+      "r"(barrier), "l"(&map), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy), "h"(blocks)
       : "memory");
 }
 
