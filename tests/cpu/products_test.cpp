@@ -175,6 +175,14 @@ TEST(CpuConv, LargeThreeByThreeMatchesTheInterpreter) {
   }
 }
 
+TEST(CpuConv, LargeThreeByThreeWithStrideTwoMatchesTheInterpreter) {
+  for (const auto& [picture, outputs] :
+       std::vector<std::pair<Shape, int64_t>>{{{2, 39, 48, 50}, 100}, {{1, 32, 40, 150}, 130}}) {
+    Trial trial(static_cast<uint32_t>(outputs));
+    check_conv(trial, {.picture = picture, .outputs = outputs, .kernel = {3, 3}, .stride = 2});
+  }
+}
+
 /// Heads [batch, tokens, heads, size], seen as [batch, heads, tokens, size].
 View heads_of(Trial& trial, int64_t tokens, int64_t size) {
   View view = trial.plan.dense_view(trial.input({2, tokens, 2, size}, random_type(trial)));

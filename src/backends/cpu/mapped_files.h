@@ -12,8 +12,8 @@ class MappedFiles {
  public:
   MappedFiles();
 
-  /// Stops counting these bytes against the process, if they lie in such a mapping. They stay readable: the system
-  /// finds them in the file again. Any other memory is left alone.
+  /// If these bytes lie in such a mapping, gives its pages back to the system. They stay readable: the system finds
+  /// them in the file again. Any other memory is left alone. The bytes must be older than this object.
   void release(const void* data, size_t bytes) const;
 
  private:

@@ -34,7 +34,7 @@ Source source_of(const void* data, const Shape& shape, const Shape& strides) {
   }
   source.order.resize(source.row_offsets.size());
   std::iota(source.order.begin(), source.order.end(), 0);
-  std::ranges::stable_sort(source.order, {}, [&](int64_t row) { return source.row_offsets[row]; });
+  std::ranges::sort(source.order, {}, [&](int64_t row) { return source.row_offsets[row]; });
   return source;
 }
 
@@ -92,7 +92,8 @@ std::shared_ptr<const PackedMatrix> Weights::pack(const View& view, int64_t grou
   team_.for_each(groups * panels, [&](int64_t task, int /*thread*/) {
     pack_panel(source, packed, task / panels, task % panels * packed.panel_width);
   });
-  files_.release(buffer.data.data(), buffer.data.bytes());
+  // A kept constant may be a copy, which is newer than the list of mappings.
+  if (!kept_[static_cast<size_t>(view.buffer)]) files_.release(buffer.data.data(), buffer.data.bytes());
   bytes_ += packed.bytes();
   return packed_.emplace_back(view, std::make_shared<PackedMatrix>(std::move(packed))).second;
 }

@@ -116,7 +116,8 @@ BlockFunction cast_function(DType type) {
 
 template <typename Stored>
 BlockFunction narrow_integer() {
-  return unary<int64_t, int64_t>([](int64_t a) { return static_cast<Stored>(a); });
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here, and keeps its sign
+  return unary<int64_t, int64_t>([](int64_t a) -> int64_t { return static_cast<Stored>(a); });
 }
 
 template <typename T>

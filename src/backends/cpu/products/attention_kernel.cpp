@@ -7,7 +7,6 @@
 #include "backends/cpu/simd/attention.h"
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/threads.h"
-#include "backends/cpu/tune.h"
 
 namespace pliant::cpu {
 namespace {
@@ -34,8 +33,8 @@ class AttentionKernel final : public Kernel {
         grid_(attention.positions),
         scale_(attention.scale),
         panel_width_(machine.vectors.panel_width),
-        queries_(Partition::of(q_.rows(), tune("AQ", kMostQueries), machine.vectors.lanes)),
-        keys_(Partition::of(k_.rows(), tune("AK", kMostKeys), kTileRows)) {
+        queries_(Partition::of(q_.rows(), kMostQueries, machine.vectors.lanes)),
+        keys_(Partition::of(k_.rows(), kMostKeys, kTileRows)) {
     if (attention.bias) bias_.emplace(*attention.bias, sizes);
     // With few heads, smaller blocks of queries keep every thread busy.
     const int64_t parts_wanted = machine.threads == 1 ? 1 : divide_up(4 * machine.threads, q_.count());

@@ -1,7 +1,5 @@
 #include "backends/cpu/products/conv.h"
 
-#include "backends/cpu/tune.h"
-
 namespace pliant::cpu {
 namespace {
 
@@ -31,7 +29,7 @@ ConvShape shape_of(const Conv& conv, const Step& step, Sizes& sizes) {
 bool packs_weights(const Plan& plan, const Conv& conv) {
   // Vectors run along a group's outputs, and would be mostly empty in narrower groups.
   constexpr int64_t kNarrowestGroup = 8;
-  if (tune("DNNL", 0) != 0) return false;
+
   return conv.strides.size() == 2 && can_pack(plan, conv.weights) &&
          (conv.groups == 1 || is_depthwise(conv) || conv.weights.shape[0].constant() >= conv.groups * kNarrowestGroup);
 }

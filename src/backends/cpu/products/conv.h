@@ -18,7 +18,7 @@ struct ConvProblem {
 
 /// As a product whose left matrix is gathered from the picture, a block at a time.
 std::unique_ptr<Kernel> make_direct_conv(const ConvProblem& problem, const Machine& machine);
-/// Winograd's F(4x4, 3x3), or null where that does not apply or would be slower.
+/// Winograd's method for 3x3 kernels, or null where that does not apply or would be slower.
 std::unique_ptr<Kernel> make_winograd_conv(const ConvProblem& problem, const Machine& machine);
 /// One input and one output channel to a group.
 std::unique_ptr<Kernel> make_depthwise_conv(const ConvProblem& problem, const Machine& machine);

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "backends/cpu/simd/gemm.h"
-#include "backends/cpu/tune.h"
 
 namespace pliant::cpu {
 
@@ -25,14 +24,14 @@ GemmKernel::GemmKernel(const GemmShape& shape, std::shared_ptr<const PackedMatri
 
 void GemmKernel::choose_blocks(const Machine& machine) {
   const int64_t panel = machine.vectors.panel_width;
-  depths_ = Partition::of(shape_.depth, tune("KC", machine.cache_floats >= (1 << 18) ? 512 : 256), shape_.depth_unit);
+  depths_ = Partition::of(shape_.depth, machine.cache_floats >= (1 << 18) ? 512 : 256, 16);
   const int64_t depth = std::min(depths_.largest(), shape_.depth);
   // A block of the left matrix and the block of results stay in the cache while the right matrix streams past. If the
   // right matrix can stay too, small blocks cost nothing, and their results need not leave the first level.
-  const int64_t room = right_stays_ ? tune("SMALL", 8192) : machine.cache_floats * tune("ROOM", 50) / 100;
+  const int64_t room = right_stays_ ? 8192 : machine.cache_floats / 2;
   // What fetching a row or a column costs, in multiplications by it.
   const double row_cost = shape_.copies_left ? 48 : 24;
-  const double column_cost = right_stays_ ? 1 : (packed_ ? tune("COLCOST", 16) : 48);
+  const double column_cost = right_stays_ ? 1 : (packed_ ? 16 : 48);
 
   double best = std::numeric_limits<double>::infinity();
   for (int64_t width = std::min<int64_t>(round_up(shape_.columns, panel), 1024); width > 0; width -= panel) {

@@ -20,8 +20,6 @@ struct GemmShape {
   bool side_by_side = false;
   /// Whether the left matrix is copied on its way in.
   bool copies_left = false;
-  /// Blocks of the depth start at multiples of this.
-  int64_t depth_unit = 16;
 };
 
 /// A block of one product's operand.

@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <limits>
 
 #include "backends/cpu/products/conv.h"
 #include "backends/cpu/products/epilogue.h"
+#include "backends/cpu/products/winograd_blocking.h"
 #include "backends/cpu/simd/winograd.h"
 #include "backends/cpu/threads.h"
-#include "backends/cpu/tune.h"
 
 // Kernels are transformed during each run, not stored: four times the weights would cost more to fetch from memory than
 // to compute in the cache, and so every shape can choose between this and the direct way with one packing.
@@ -16,82 +15,29 @@ constexpr int64_t kFloatBytes = sizeof(float);
 /// Patches whose outputs go through the epilogue together.
 constexpr int64_t kPatchesAtOnce = 3;
 
-/// An odd number of cache lines, so that the 36 points do not fall in the same sets of the cache.
+/// A task transforms so many channels at a time that each of a row's six points fills this part of the cache.
+constexpr int64_t kCacheShareOfAPoint = 32;
+/// Winograd runs further from the multipliers' limit than the direct way, so it must promise a clear gain.
+constexpr double kMostRelativeCost = 0.85;
+
+/// An odd number of cache lines, so that the points do not fall in the same sets of the cache.
 int64_t spread(int64_t floats) { return (divide_up(floats, 16) | 1) * 16; }
-
-/// A task takes a block of patches through a block of output channels.
-struct Blocking {
-  Partition patches;
-  Partition outputs;
-  /// Whether all kernels are transformed first, for every task to read, or each task transforms those that it needs.
-  bool shares_kernels = false;
-  /// In multiplications, for each thread.
-  double cost = std::numeric_limits<double>::infinity();
-
-  /// Likewise for the patches.
-  bool shares_patches() const { return outputs.parts > 1; }
-};
-
-int64_t patch_count(const ConvShape& shape) {
-  return shape.pictures * divide_up(shape.y.output, kOutputSide) * divide_up(shape.x.output, kOutputSide);
-}
-
-Blocking choose_blocking(const ConvShape& shape, const Machine& machine) {
-  // What the transforms cost for one channel, and a kernel's points for each fetch from a shared cache.
-  constexpr double kPatchCost = 300;
-  constexpr double kKernelCost = 260;
-  const double fetch_cost = static_cast<double>(tune("WFETCH", 100));
-  const int64_t panel = machine.vectors.panel_width;
-  const int64_t patches = patch_count(shape);
-  const auto kernels = static_cast<double>(shape.channels * shape.outputs);
-  const auto work = static_cast<double>(patches) *
-                    (kernels * kPoints + kPatchCost * static_cast<double>(shape.channels + shape.outputs));
-
-  Blocking best;
-  const auto consider = [&](Blocking blocking) {
-    const int64_t tasks = blocking.patches.parts * blocking.outputs.parts;
-    const auto blocks = static_cast<double>(blocking.patches.parts);
-    const double for_kernels = blocking.shares_kernels ? 2 * kKernelCost + blocks * fetch_cost : blocks * kKernelCost;
-    const double for_sharing =
-        blocking.shares_patches() ? kPatchCost * static_cast<double>(patches * shape.channels) : 0;
-    blocking.cost = (work + kernels * for_kernels + for_sharing) / static_cast<double>(tasks) *
-                    static_cast<double>(divide_up(tasks, machine.threads));
-    if (blocking.cost < best.cost) best = blocking;
-  };
-  const Partition all_outputs{shape.outputs, 1, panel};
-  // Few patches at a time, whose points stay in a core's cache while the kernels' points stream past.
-  const int64_t fitting = machine.cache_floats * tune("WROOM", 60) / 100 / (kPoints * (shape.channels + panel));
-  if (fitting >= kTileRows && shape.channels * shape.outputs * kPoints <= 8 * machine.cache_floats &&
-      tune("WMODE", 0) != 2) {
-    Partition blocks = Partition::of(patches, std::min<int64_t>(fitting, tune("WMOST", 48)), kTileRows);
-    blocks.parts = std::min(round_up(blocks.parts, machine.threads), blocks.units());
-    consider({.patches = blocks, .outputs = all_outputs, .shares_kernels = true});
-    if (tune("WMODE", 0) == 1) return best;
-  }
-  // Or many, over which a task's own transform of the kernels is spread.
-  Partition blocks = Partition::of(patches, tune("WMANY", 128));
-  for (const int64_t end = std::min(blocks.parts + machine.threads, patches + 1); blocks.parts < end; ++blocks.parts) {
-    consider({.patches = blocks, .outputs = all_outputs});
-    // Shared patches take memory in step with the batch. With many blocks there are tasks enough without.
-    if (blocks.parts <= 2 * machine.threads)
-      consider({.patches = blocks, .outputs = Partition::of(shape.outputs, panel, panel)});
-  }
-  return best;
-}
 
 class WinogradConv final : public Kernel {
  public:
-  WinogradConv(const ConvProblem& problem, const Blocking& blocking, const Machine& machine)
+  WinogradConv(const ConvProblem& problem, const WinogradBlocking& blocking, const Machine& machine)
       : shape_(problem.shape),
         input_(problem.input),
         weights_(problem.weights),
         blocking_(blocking),
+        stride_(shape_.x.stride),
+        side_(patch_side(stride_)),
         across_(divide_up(shape_.x.output, kOutputSide)),
         down_(divide_up(shape_.y.output, kOutputSide)),
         panel_(weights_->panel_width),
         channels_(Partition::of(shape_.channels, blocking.shares_kernels
                                                      ? shape_.channels
-                                                     : machine.cache_floats / tune("WKC", 32) / panel_)),
+                                                     : machine.cache_floats / kCacheShareOfAPoint / panel_)),
         patch_stride_(round_up(shape_.channels, 16)),
         patch_point_stride_(
             spread(patch_stride_ * (blocking.shares_patches() ? blocking.patches.total : blocking.patches.largest()))),
@@ -99,19 +45,19 @@ class WinogradConv final : public Kernel {
         product_point_stride_(spread(blocking.patches.largest() * panel_)),
         zeros_(static_cast<size_t>(shape_.channels)),
         epilogue_(problem.epilogue, panel_, local_) {
-    patch_points_ = (blocking.shares_patches() ? shared_ : local_).add<float>(kPoints * patch_point_stride_);
+    patch_points_ = (blocking.shares_patches() ? shared_ : local_).add<float>(side_ * side_ * patch_point_stride_);
     kernel_points_ = blocking.shares_kernels
-                         ? shared_.add<float>(divide_up(shape_.outputs, panel_) * kPoints * kernel_point_stride_)
-                         : local_.add<float>(kPatchSide * kernel_point_stride_);
-    products_ = local_.add<float>(kPoints * product_point_stride_);
+                         ? shared_.add<float>(divide_up(shape_.outputs, panel_) * kKernelPoints * kernel_point_stride_)
+                         : local_.add<float>(kKernelSide * kernel_point_stride_);
+    products_ = local_.add<float>(side_ * side_ * product_point_stride_);
     results_ = local_.add<float>(kPatchesAtOnce * kOutputSide * kOutputSide * panel_);
   }
 
   void run(const Frame& frame) const override {
     if (blocking_.shares_kernels) {
-      parallel_for(frame, divide_up(shape_.outputs, panel_) * kPatchSide, [&](int64_t task, std::byte* /*scratch*/) {
-        const int64_t output = task / kPatchSide * panel_;
-        const auto row = static_cast<int>(task % kPatchSide);
+      parallel_for(frame, divide_up(shape_.outputs, panel_) * kKernelSide, [&](int64_t task, std::byte* /*scratch*/) {
+        const int64_t output = task / kKernelSide * panel_;
+        const auto row = static_cast<int>(task % kKernelSide);
         make_kernel_points(output, 0, row, shared_kernel_points(frame, output, row));
       });
     }
@@ -139,40 +85,40 @@ class WinogradConv final : public Kernel {
 
   void make_patch_points(const Frame& frame, int64_t patch, float* to) const {
     const Corner corner = corner_of(patch);
-    std::array<const float*, kPoints> pixels;
-    for (int row = 0; row < kPatchSide; ++row) {
-      const int64_t y = shape_.y.source(corner.y, row);
-      for (int column = 0; column < kPatchSide; ++column) {
-        const int64_t x = shape_.x.source(corner.x, column);
-        const bool is_inside = shape_.y.is_inside(y) && shape_.x.is_inside(x);
-        pixels[row * kPatchSide + column] =
-            is_inside ? frame.floats(input_) + shape_.input_position(corner.picture, y, x) : zeros_.data();
+    const int64_t top = shape_.y.source(corner.y, 0);
+    const int64_t left = shape_.x.source(corner.x, 0);
+    PatchPixels pixels;
+    for (int row = 0; row < side_; ++row) {
+      const float* line = frame.floats(input_) + shape_.input_position(corner.picture, top + row, left);
+      for (int column = 0; column < side_; ++column) {
+        const bool is_inside = shape_.y.is_inside(top + row) && shape_.x.is_inside(left + column);
+        pixels[row * side_ + column] = is_inside ? line + column * shape_.channels : zeros_.data();
       }
     }
-    transform_patch(pixels, shape_.channels, to, patch_point_stride_);
+    transform_patch(stride_, pixels, shape_.channels, to, patch_point_stride_);
   }
 
   void make_kernel_points(int64_t output, int64_t channel_part, int row, float* to) const {
     const int64_t width = weights_->width_at(output);
-    transform_kernels(weights_->at(0, output, channels_.begin(channel_part)), shape_.channels * width,
+    transform_kernels(stride_, weights_->at(0, output, channels_.begin(channel_part)), shape_.channels * width,
                       channels_.size(channel_part) * width, row, to, kernel_point_stride_);
   }
 
   float* shared_kernel_points(const Frame& frame, int64_t output, int row) const {
     return place_in<float>(frame.shared, kernel_points_) +
-           (output / panel_ * kPoints + row * kPatchSide) * kernel_point_stride_;
+           (output / panel_ * kKernelPoints + row * kKernelSide) * kernel_point_stride_;
   }
 
-  /// One tap of the weights that are transformed after these. The nine are spread over the 36 products.
+  /// Part of one tap of the weights that are transformed after these. The nine are spread over all the points.
   Upcoming upcoming_taps(int64_t output, int64_t channel_part, int point) const {
-    constexpr int kPointsATap = kPoints / 9;
+    const int points_a_tap = side_ * side_ / 9;
     if (++channel_part == channels_.parts) {
       channel_part = 0;
       output = output + panel_ < shape_.outputs ? output + panel_ : 0;
     }
-    const int64_t share = channels_.size(channel_part) * weights_->width_at(output) / kPointsATap;
-    return {weights_->at(0, output, point / kPointsATap * shape_.channels + channels_.begin(channel_part)) +
-                point % kPointsATap * share,
+    const int64_t share = channels_.size(channel_part) * weights_->width_at(output) / points_a_tap;
+    return {weights_->at(0, output, point / points_a_tap * shape_.channels + channels_.begin(channel_part)) +
+                point % points_a_tap * share,
             share * kFloatBytes};
   }
 
@@ -202,14 +148,14 @@ class WinogradConv final : public Kernel {
     });
     if (!blocking_.shares_patches() && output + panel_ >= shape_.outputs && patch_part + 1 < blocking_.patches.parts) {
       for_each_strip(patch_part + 1, [&](const Corner& corner, int64_t pixels) {
-        // A patch's first two rows were the last two of the patch above.
+        // A patch's first rows were the last of the patch above.
         const int64_t position =
-            shape_.input_position(corner.picture, shape_.y.source(corner.y, 2), shape_.x.source(corner.x, 0));
-        lookahead.add(frame.floats(input_) + position, kOutputSide, (pixels + 2) * shape_.channels,
+            shape_.input_position(corner.picture, shape_.y.source(corner.y, 3 - stride_), shape_.x.source(corner.x, 0));
+        lookahead.add(frame.floats(input_) + position, kOutputSide * stride_, (pixels * stride_ + 2) * shape_.channels,
                       shape_.input_position(0, 1, 0));
       });
     }
-    lookahead.spread_over(channels_.parts * kPoints * divide_up(blocking_.patches.size(patch_part), kTileRows));
+    lookahead.spread_over(channels_.parts * side_ * side_ * divide_up(blocking_.patches.size(patch_part), kTileRows));
   }
 
   void run_block(const Frame& frame, int64_t patch_part, int64_t output_part, std::byte* scratch) const {
@@ -235,11 +181,13 @@ class WinogradConv final : public Kernel {
                        Lookahead& lookahead, std::byte* scratch) const {
     const int64_t width = weights_->width_at(output);
     for (int64_t part = 0; part < channels_.parts; ++part) {
-      for (int row = 0; row < kPatchSide; ++row) {
-        float* kernels = blocking_.shares_kernels ? shared_kernel_points(frame, output, row)
-                                                  : place_in<float>(scratch, kernel_points_);
-        if (!blocking_.shares_kernels) make_kernel_points(output, part, row, kernels);
-        for (int point = row * kPatchSide; point < (row + 1) * kPatchSide; ++point, kernels += kernel_point_stride_) {
+      for (int row = 0; row < side_; ++row) {
+        float* kernel_row = blocking_.shares_kernels ? shared_kernel_points(frame, output, kernel_index(row))
+                                                     : place_in<float>(scratch, kernel_points_);
+        if (!blocking_.shares_kernels && row < kKernelSide) make_kernel_points(output, part, row, kernel_row);
+        for (int column = 0; column < side_; ++column) {
+          const int point = row * side_ + column;
+          const float* kernels = kernel_row + kernel_index(column) * kernel_point_stride_;
           multiply({.rows = patches,
                     .depth = channels_.size(part),
                     .width = width,
@@ -269,8 +217,8 @@ class WinogradConv final : public Kernel {
       const Corner corner = corner_of(first_patch + k);
       const int64_t rows = std::min<int64_t>(kOutputSide, shape_.y.output - corner.y);
       const int64_t columns = std::min<int64_t>(kOutputSide, shape_.x.output - corner.x);
-      transform_products(place_in<float>(scratch, products_) + k * width, product_point_stride_, width, rows, columns,
-                         results + count * width);
+      transform_products(stride_, place_in<float>(scratch, products_) + k * width, product_point_stride_, width, rows,
+                         columns, results + count * width);
       for (int64_t y = corner.y; y < corner.y + rows; ++y) {
         for (int64_t x = corner.x; x < corner.x + columns; ++x)
           pixels[count++] = (corner.picture * shape_.y.output + y) * shape_.x.output + x;
@@ -288,7 +236,9 @@ class WinogradConv final : public Kernel {
   ConvShape shape_;
   BufferId input_;
   std::shared_ptr<const PackedMatrix> weights_;
-  Blocking blocking_;
+  WinogradBlocking blocking_;
+  int64_t stride_;
+  int side_;
   int64_t across_;
   int64_t down_;
   int64_t panel_;
@@ -309,12 +259,14 @@ class WinogradConv final : public Kernel {
 
 std::unique_ptr<Kernel> make_winograd_conv(const ConvProblem& problem, const Machine& machine) {
   const ConvShape& shape = problem.shape;
-  const auto fits = [](const ConvAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
+  const auto fits = [&](const ConvAxis& axis) {
+    return axis.kernel == 3 && axis.stride <= 2 && axis.stride == shape.x.stride && axis.dilation == 1;
+  };
   if (shape.groups != 1 || !fits(shape.y) || !fits(shape.x) || shape.channels < machine.vectors.lanes) return nullptr;
-  const Blocking blocking = choose_blocking(shape, machine);
+  const WinogradBlocking blocking = choose_winograd_blocking(shape, machine);
   const double direct_cost =
       9.0 * static_cast<double>(shape.output_pixels() * shape.channels * shape.outputs) / machine.threads;
-  if (blocking.cost > direct_cost * static_cast<double>(tune("WINO", 85)) / 100) return nullptr;
+  if (blocking.cost > direct_cost * kMostRelativeCost) return nullptr;
   return std::make_unique<WinogradConv>(problem, blocking, machine);
 }
 

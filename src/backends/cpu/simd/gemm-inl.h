@@ -6,8 +6,6 @@
 #define PLIANT_CPU_GEMM_INL_H
 #endif
 
-#include <type_traits>
-
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/vector-inl.h"
 
@@ -40,15 +38,6 @@ struct Sums {
     }
   }
 };
-
-/// Calls action(std::integral_constant<int, count>), for a count from 1 to kLargest.
-template <int kLargest, typename Action>
-HWY_INLINE void with_constant(int64_t count, const Action& action) {
-  if constexpr (kLargest > 1) {
-    if (count < kLargest) return with_constant<kLargest - 1>(count, action);
-  }
-  action(std::integral_constant<int, kLargest>());
-}
 
 /// Cuts `rows` into tiles of nearly equal height, since a low one cannot keep the multipliers busy. Calls
 /// action(first row, the height as a constant).

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #ifndef PLIANT_UNROLL
 #define PLIANT_UNROLL _Pragma("GCC unroll 16")
@@ -60,6 +61,15 @@ HWY_INLINE void store_first(Vector value, float* to, int64_t count) {
 
 /// Asks for a line in the second-level cache. Any address will do.
 HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+/// Calls action(std::integral_constant<int, count>), for a count from 1 to kLargest.
+template <int kLargest, typename Action>
+HWY_INLINE void with_constant(int64_t count, const Action& action) {
+  if constexpr (kLargest > 1) {
+    if (count < kLargest) return with_constant<kLargest - 1>(count, action);
+  }
+  action(std::integral_constant<int, kLargest>());
+}
 
 /// Horner's rule, with the highest power first.
 template <typename... Rest>
