@@ -32,6 +32,7 @@ foreach(part backends/cpu backends/cuda cli)
   endif()
 endforeach()
 add_subdirectory(bench)
+include(cmake/install.cmake)
 
 # Everything but the tests. A back end whose libraries are missing has no target.
 add_custom_target(programs)
