@@ -38,7 +38,7 @@ std::vector<size_t> operand_order(Dim dim) {
   const std::span<const Dim> operands = dim.operands();
   std::vector<size_t> order(operands.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return operands[i].index_mask(); });
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(operands[i].index_mask(), i); });
   return order;
 }
 
@@ -80,7 +80,7 @@ std::string FunctionWriter::finish(const std::string& signature) const {
 }
 
 std::string FunctionWriter::define(const std::string& type, const std::string& expression, bool each_lane) {
-  const std::string name = fmt::format("v{}", variables_++);
+  std::string name = fmt::format("v{}", variables_++);
   if (!each_lane) {
     line(fmt::format("const {} {} = {};", type, name, expression));
     return name;
