@@ -41,6 +41,29 @@ TEST(Description, GivesALineForEachAxisAndFormulasForTheOutputs) {
             "  out  float32  [batch, 6, ceil(height / 4), ceil(width / 4)]\n");
 }
 
+TEST(Description, BoundsTheSizesThatCountPositionsInATable) {
+  const auto widths = [](const std::function<std::string(GraphBuilder&, const std::string&)>& positions) {
+    const Contract contract = on_pictures([&](GraphBuilder& b, const std::string& x) {
+      const std::string width = b.op("Gather", {b.op("Shape", {x}), b.integer(3)});
+      const std::string range = b.op("Range", {b.integer(0), width, b.integer(1)});
+      return b.op("Gather", {b.constant(random_tensor({100, 2}, 1)), positions(b, range)});
+    });
+    return contract.describe().inputs[0].axes[3].rule;
+  };
+  const auto column = [](GraphBuilder& b, const std::string& x) { return b.op("Unsqueeze", {x, b.integers({1})}); };
+  EXPECT_EQ(widths(column), "at most 100");
+  EXPECT_EQ(widths([](GraphBuilder& b, const std::string& x) { return b.op("Add", {x, b.integer(2)}); }), "at most 98");
+  EXPECT_EQ(widths([](GraphBuilder& b, const std::string& x) {
+              return b.op("Sub", {b.integer(0), x});
+            }),
+            "at most 101");
+  EXPECT_EQ(widths([&](GraphBuilder& b, const std::string& x) {
+              return b.op("Add", {b.op("Sub", {column(b, x), x}), b.integer(49)});
+            }),
+            "at most 51");
+  EXPECT_EQ(widths([](GraphBuilder& b, const std::string& x) { return b.op("Sub", {x, x}); }), "any size");
+}
+
 TEST(Description, SaysWhereARuleIsOnlyChecked) {
   const Description description = on_pictures([](GraphBuilder& b, const std::string& x) {
                                     return b.op("Concat", {x, enlarge(b, enlarge(b, x, 0.8F), 1.25F)}, axis(1));

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <set>
+
 #include "ops/compose.h"
 #include "ops/registry.h"
 
@@ -19,6 +22,55 @@ void refuse_reduction(const OpContext& op) {
   if (reduction != "none") fail_unsupported("the reduction '{}'", reduction);
 }
 
+/// The least and the greatest element of a tensor, where it has any.
+struct Extremes {
+  Dim least;
+  Dim greatest;
+};
+
+/// What an earlier node read, fetched as the outputs of a body with no nodes.
+std::vector<Value> inputs_of(Tracer& tracer, const Node& node) {
+  Graph body;
+  for (const std::string& name : node.inputs) body.outputs.emplace_back().name = name;
+  return tracer.trace_body(body);
+}
+
+/// Whether broadcasting pairs every element of `a` with every element of `b`.
+bool meet_in_all_pairs(const Dims& a, const Dims& b) {
+  for (size_t k = 1; k <= std::min(a.size(), b.size()); ++k) {
+    if (a[a.size() - k] != 1 && b[b.size() - k] != 1) return false;
+  }
+  return true;
+}
+
+/// Follows positions back to the Range that counted them, through at most `steps` nodes. The answer is exact.
+std::optional<Extremes> extremes_of(Tracer& tracer, const Value& value, int steps = 8) {
+  if (is_float(value.type) || size_of(value.type) < 4) return std::nullopt;
+  if (value.elements && !value.elements->empty()) {
+    Extremes found{value.elements->front(), value.elements->front()};
+    for (const Dim element : *value.elements) found = {min(found.least, element), max(found.greatest, element)};
+    return found;
+  }
+  if (value.producer == nullptr || steps == 0) return std::nullopt;
+  static const std::set<std::string_view> kKeepElements{"Cast",    "Expand", "Flatten",   "Identity", "Reshape",
+                                                        "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+  const std::string& op = value.producer->op;
+  if (op != "Range" && op != "Add" && op != "Sub" && !kKeepElements.contains(op)) return std::nullopt;
+  if (std::ranges::count(value.producer->inputs, "") > 0) return std::nullopt;
+  const std::vector<Value> inputs = inputs_of(tracer, *value.producer);
+  const std::optional<Extremes> a = extremes_of(tracer, inputs[0], steps - 1);
+  if (!a || kKeepElements.contains(op)) return a;
+  const std::optional<Extremes> b = extremes_of(tracer, inputs.back(), steps - 1);
+  if (!b) return std::nullopt;
+  if (op == "Range") {
+    const Dim last = a->least + (value.shape[0] - 1) * b->least;
+    return b->least.bounds().low > 0 ? Extremes{a->least, last} : Extremes{min(a->least, last), max(a->least, last)};
+  }
+  if (!meet_in_all_pairs(inputs[0].shape, inputs[1].shape)) return std::nullopt;
+  if (op == "Add") return Extremes{a->least + b->least, a->greatest + b->greatest};
+  return Extremes{a->least - b->greatest, a->greatest - b->least};
+}
+
 Outputs gather(OpContext& op) {
   const Value& x = op.input(0);
   const Value& indices = index_input(op);
@@ -29,6 +81,12 @@ Outputs gather(OpContext& op) {
     Dim needed = 0;
     for (const Dim index : *indices.elements) needed = max(needed, max(index + 1, -index));
     op.tracer.require_at_least(x.size(axis), indices.operand(needed), demand);
+  } else if (const auto ends = extremes_of(op.tracer, indices)) {
+    const Dim count = product(indices.shape);
+    const Dim needed = max(ends->greatest + 1, -ends->least);
+    op.tracer.require_at_least(
+        x.size(axis), indices.operand(op.tracer.is_positive(count) ? needed : select(less(0, count), needed, 0)),
+        demand);
   } else {
     op.tracer.require_at_least(x.size(axis), {min(product(indices.shape), 1)}, demand);
   }
