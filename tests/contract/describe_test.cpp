@@ -64,6 +64,16 @@ TEST(Description, BoundsTheSizesThatCountPositionsInATable) {
   EXPECT_EQ(widths([](GraphBuilder& b, const std::string& x) { return b.op("Sub", {x, x}); }), "any size");
 }
 
+TEST(Description, AsksForEnoughToFillATransposedConvolutionsOutput) {
+  const Description description = on_pictures([](GraphBuilder& b, const std::string& x) {
+                                    return b.op("ConvTranspose", {x, b.constant(random_tensor({3, 1, 2, 3}, 1))},
+                                                {{"strides", Integers{2, 3}}, {"output_shape", Integers{30, 30}}});
+                                  }).describe();
+  // The least sizes that ONNX Runtime takes.
+  EXPECT_EQ(description.inputs[0].axes[2].rule, "at least 15");
+  EXPECT_EQ(description.inputs[0].axes[3].rule, "at least 10");
+}
+
 TEST(Description, SaysWhereARuleIsOnlyChecked) {
   const Description description = on_pictures([](GraphBuilder& b, const std::string& x) {
                                     return b.op("Concat", {x, enlarge(b, enlarge(b, x, 0.8F), 1.25F)}, axis(1));

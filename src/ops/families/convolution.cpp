@@ -196,6 +196,12 @@ Outputs transposed_convolution(OpContext& op) {
       result = wanted.empty() ? size * window.strides[axis] : wanted[wanted.size() - window.rank() + axis];
       window.share_padding(axis, max(full - result, 0), window.auto_pad == "SAME_UPPER");
     }
+    if (!wanted.empty()) {
+      // Less than one stride may be added at the end.
+      const Dim most = full - extra[axis] + window.strides[axis] - 1;
+      op.tracer.require_at_least({most, x.name, static_cast<int>(axis + 2)}, {result},
+                                 fmt::format("must enlarge axis {} enough to fill its output_shape", axis + 2));
+    }
     op.tracer.require_at_least({result, x.name, static_cast<int>(axis + 2)}, {1},
                                fmt::format("crops axis {}, and something must be left", axis + 2));
     op.tracer.note_positive(result);
