@@ -14,10 +14,16 @@ namespace {
 
 using Declared = std::vector<DeclaredAxis>;
 
+// ONNX's shape inference makes up unk__7, and torch.export s53.
+bool is_serial_number(const std::string& name) {
+  return name.starts_with("unk__") ||
+         (name.size() > 1 && name[0] == 's' && name.find_first_not_of("0123456789", 1) == std::string::npos);
+}
+
 // Exporters also write formulas and serial numbers where a name belongs.
 bool is_plain_name(const std::string& name) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 && !name.starts_with("unk__") &&
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 && !is_serial_number(name) &&
          std::all_of(name.begin(), name.end(), is_plain);
 }
 

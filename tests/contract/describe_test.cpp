@@ -41,6 +41,13 @@ TEST(Description, GivesALineForEachAxisAndFormulasForTheOutputs) {
             "  out  float32  [batch, 6, ceil(height / 4), ceil(width / 4)]\n");
 }
 
+TEST(Description, CallsAnAxisByItsPlaceWhereItsNameIsASerialNumber) {
+  GraphBuilder builder("exported");
+  const std::string x = builder.input("x", DType::kF32, {"s77", "unk__3", "s", "s2d"});
+  EXPECT_THAT(to_string(contract_of(builder, builder.op("Relu", {x})).describe()),
+              HasSubstr("[x.shape[0], x.shape[1], s, s2d]"));
+}
+
 TEST(Description, BoundsTheSizesThatCountPositionsInATable) {
   const auto widths = [](const std::function<std::string(GraphBuilder&, const std::string&)>& positions) {
     const Contract contract = on_pictures([&](GraphBuilder& b, const std::string& x) {
