@@ -7,6 +7,8 @@
 #include <queue>
 #include <unordered_set>
 
+#include "contract/warnings.h"
+
 namespace pliant {
 namespace {
 
@@ -24,13 +26,15 @@ struct Move {
 // Searches for the cheapest change that mends one fault.
 class Mender {
  public:
-  Mender(const Variants& variants, Budget& budget, const Fault& fault)
+  // `wish` is a further condition that the change must meet.
+  Mender(const Variants& variants, Budget& budget, const Fault& fault, Dim wish = 1)
       : variants_(variants),
         signature_(variants.signature()),
         budget_(budget),
         variant_(*fault.judgement.variant),
         broken_(*fault.judgement.broken),
         start_(fault.point),
+        wish_(wish),
         symbols_(united(variant_.symbols_of(broken_), variant_.empty_axes())) {
     const auto is_elsewhere = [&](int id) {
       return signature_.symbol(id).input != signature_.symbol(symbols_[0]).input;
@@ -65,6 +69,8 @@ class Mender {
     };
   }
 
+  bool passes(Probe& probe, const Point& point) const { return probe.passes(point) && evaluate(wish_, point) != 0; }
+
   // Ratios count, not differences. The first input is usually the picture, which the others should follow.
   double cost_of(int id, int64_t size) const {
     const auto given = static_cast<double>(signature_.size_at(start_, id));
@@ -91,7 +97,7 @@ class Mender {
                         (!best_ || cost_of(id, size) <= best_->cost * static_cast<double>(faults_));
         if (!is_open[side]) continue;
         signature_.set_size(point, id, size);
-        if (!probe.passes(point)) continue;
+        if (!passes(probe, point)) continue;
         offer(point, cost_of(id, size));
         found = true;
         is_open[side] = false;
@@ -201,7 +207,7 @@ class Mender {
       queue.pop();
       if (best_ && choice.cost * kSeveralAxesPenalty >= best_->cost) return;
       for (size_t k = 0; k < symbols.size(); ++k) signature_.set_size(point, symbols[k], sizes[k][choice.picks[k]]);
-      if (probe.passes(point)) return offer(point, choice.cost * kSeveralAxesPenalty);
+      if (passes(probe, point)) return offer(point, choice.cost * kSeveralAxesPenalty);
       for (size_t k = choice.first_free; k < symbols.size(); ++k) {
         const uint32_t pick = choice.picks[k];
         if (pick + 1 == sizes[k].size()) continue;
@@ -230,6 +236,7 @@ class Mender {
   const Variant& variant_;
   size_t broken_;
   const Point& start_;
+  Dim wish_;
   SymbolSet symbols_;
   // How many conditions are false, where that can tell which input is wrong.
   size_t faults_ = 1;
@@ -237,6 +244,16 @@ class Mender {
   std::map<int, std::vector<int64_t>> candidates_;
   std::optional<Move> best_;
 };
+
+// The closest sizes that a frozen reshape takes may only run by moving pixels into the batch, which helps nobody.
+std::optional<Point> mend_keeping_the_batch(const Variants& variants, const Fault& fault) {
+  const Variant& variant = *fault.judgement.variant;
+  const std::optional<Dim> wish =
+      keeps_the_batch(variants.signature(), variant.trace(), variant.condition(*fault.judgement.broken).node);
+  if (!wish) return std::nullopt;
+  Budget budget(variants);
+  return Mender(variants, budget, fault, *wish).mend();
+}
 
 Repair repair_stepwise(const Variants& variants, Point point) {
   Repair result;
@@ -248,7 +265,8 @@ Repair repair_stepwise(const Variants& variants, Point point) {
       break;
     }
     Fault& fault = result.faults.emplace_back(Fault{judgement, point});
-    const std::optional<Point> mended = Mender(variants, budget, fault).mend();
+    std::optional<Point> mended = mend_keeping_the_batch(variants, fault);
+    if (!mended) mended = Mender(variants, budget, fault).mend();
     if (!mended || *mended == point) break;
     for (int id = 0; id < variants.signature().count(); ++id) {
       if ((*mended)[id] != point[id]) fault.moved.push_back(id);

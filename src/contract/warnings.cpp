@@ -135,4 +135,11 @@ std::vector<std::string> standing_warnings(const Signature& signature, const Tra
   return warnings;
 }
 
+std::optional<Dim> keeps_the_batch(const Signature& signature, const Trace& trace, const Node* node) {
+  for (const FrozenReshape& reshape : frozen_reshapes(signature, trace)) {
+    if (reshape.node == node) return equal(reshape.from->front(), reshape.to->front());
+  }
+  return std::nullopt;
+}
+
 }  // namespace pliant

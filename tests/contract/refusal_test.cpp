@@ -109,6 +109,15 @@ TEST(Refusal, MovesSeveralAxesWhereOneCannotHelp) {
   EXPECT_THAT(verdict.refusal, HasSubstr("= 49"));
 }
 
+TEST(Refusal, SuggestsNoShapeThatMovesPixelsIntoTheBatch) {
+  GraphBuilder builder("classifier");
+  const std::string map = shrink(builder, picture_input(builder), 2);
+  const Contract contract = contract_of(builder, builder.op("Reshape", {map, builder.integers({-1, 300})}));
+  const Shapes nearest = contract.nearest({{"images", {1, 3, 28, 28}}});
+  EXPECT_EQ(nearest.at("images"), (Shape{1, 3, 20, 20}));
+  EXPECT_THAT(contract.check(nearest).warnings, IsEmpty());
+}
+
 TEST(Refusal, BlamesTheOddInputOut) {
   GraphBuilder builder("cache");
   std::vector<std::string> parts;
