@@ -56,9 +56,21 @@ TIMED = {
     "efficientvit_l1_1": Case("efficientvit_l1", {"input": (1, 3, 512, 512)}),
     "detr_1": Case("detr", {"pixel_values": (1, 3, 480, 640)}),
     "blip_large_vision_1": Case("blip_vision", {"pixel_values": (1, 3, 384, 384)}),
+    "vit_b16_1": Case("vit_b16", {"input": (1, 3, 224, 224)}),
+    "swin_t_1": Case("swin_t", {"input": (1, 3, 224, 224)}),
+    "convnext_t_1": Case("convnext_t", {"input": (1, 3, 224, 224)}),
 }
-ON_THE_CPU = [name for name in TIMED if name not in ("resnet50_32", "yolov3_8", "sam_decoder_1", "sam_decoder_64")]
-ON_THE_GPU = [name for name in TIMED if name not in ("sam_decoder_2", "detr_1")]
+ON_THE_GPU = [name for name in TIMED if name != "sam_decoder_2"]
+ON_THE_CPU = [
+    "resnet50_1",
+    "yolov3_1",
+    "sam_b_1",
+    "slimsam_1",
+    "sam_decoder_2",
+    "efficientvit_l1_1",
+    "detr_1",
+    "blip_large_vision_1",
+]
 
 CHECKED = {
     "sam_encoder": batches(1024),

@@ -116,6 +116,28 @@ def efficientvit_l1(_: Recipe) -> Network:
     return Network(module, {"input": picture(512, 512)}, ["features"], {"input": ANY_PICTURE})
 
 
+def classifier(name: str) -> Network:
+    import timm
+
+    model = timm.create_model(name)
+    for key, value in model.state_dict().items():
+        if key.endswith(".gamma"):  # ConvNeXt starts each branch at a millionth, which would hide its errors.
+            value.fill_(0.2)
+    return Network(model, {"input": picture(224, 224)}, ["logits"], {"input": ANY_BATCH})
+
+
+def vit_b16(_: Recipe) -> Network:
+    return classifier("vit_base_patch16_224")
+
+
+def swin_t(_: Recipe) -> Network:
+    return classifier("swin_tiny_patch4_window7_224")
+
+
+def convnext_t(_: Recipe) -> Network:
+    return classifier("convnext_tiny")
+
+
 def detr(recipe: Recipe) -> Network:
     from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
@@ -182,7 +204,7 @@ def faster_rcnn(_: Recipe) -> Network:
 
 
 TRAINED = (resnet50, sam_encoder, sam_decoder, detr, blip_vision, blip_decoder)
-ALWAYS_SEEDED = (slimsam_encoder, yolov3, efficientvit_l1, faster_rcnn)
+ALWAYS_SEEDED = (slimsam_encoder, yolov3, efficientvit_l1, vit_b16, swin_t, convnext_t, faster_rcnn)
 MAKERS = {make.__name__: make for make in (*TRAINED, *ALWAYS_SEEDED)}
 
 

@@ -1,7 +1,7 @@
 """A peer behind the workers' protocol, which bench/README.md describes.
 
 Usage: peer_worker.py onnxruntime|openvino FILE.onnx THREADS
-       peer_worker.py compiled|frozen MODEL DEVICE PRECISION seeded|trained
+       peer_worker.py compiled|frozen|eager|dynamic MODEL DEVICE PRECISION seeded|trained
 """
 
 import json
@@ -76,10 +76,12 @@ def open_peer(name: str, *arguments: str) -> Peer:
     return TorchPeer(name, *arguments)
 
 
-def answer(peer: Peer, verb: str, first: str, second: str) -> dict[str, Any]:
+def answer(peer: Any, verb: str, first: str, second: str = "") -> dict[str, Any]:
     if verb == "run":
         save_arrays(Path(second), peer.run(load_arrays(Path(first))))
         return {}
+    if verb == "stream":
+        return {"ms": peer.stream(load_arrays(Path(first)))}
     times: list[float] = []
     end = time.perf_counter() + float(second)
     while len(times) < int(first) or time.perf_counter() < end:

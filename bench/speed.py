@@ -20,9 +20,10 @@ import cases
 from processes import CORES, Child, StageError, python_script
 from workspace import Workspace, make_parser
 
-FROM_ONNX, BUILT_IN = "pliant", "pliant, built in"
+FROM_ONNX, BUILT_IN, TUNED = "pliant", "pliant, built in", "pliant, tuned"
 ONNX_PEERS, TORCH_PEERS = ["onnxruntime", "openvino"], ["compiled", "frozen"]
 COLUMNS = ["Case", "Runtime", "Median, ms", "Ratio", "Difference", "Load, s", "First call, s", "Peak host memory, MB"]
+TUNING_TIMEOUT = 60
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Contender:
 
     @property
     def is_pliant(self) -> bool:
-        return self.name in (FROM_ONNX, BUILT_IN)
+        return self.name in (FROM_ONNX, BUILT_IN, TUNED)
 
     def fp32_outputs(self) -> cases.Arrays:
         exact = {name.removeprefix(cases.EXACT): y for name, y in self.outputs.items() if name.startswith(cases.EXACT)}
@@ -67,6 +68,7 @@ class Race:
         self.peers: list[str] = options.peers or (TORCH_PEERS if workspace.on_gpu else ONNX_PEERS)
         self.threads: int = options.threads
         self.rounds: int = options.rounds
+        self.tunes: bool = options.tuned
         self.steps_file: Path | None = options.steps
         self.turn = GPU_TURN if workspace.on_gpu else CPU_TURN
         self.rows: list[dict[str, Any]] = []
@@ -75,7 +77,12 @@ class Race:
     def enter(self, case: str) -> list[Contender]:
         timed = cases.TIMED[case]
         cases.save_arrays(self.workspace.scratch / f"{case}.npz", cases.make_inputs(timed.shapes))
-        names = [FROM_ONNX, *([BUILT_IN] if timed.model == "sam_encoder" else []), *self.peers]
+        names = [
+            FROM_ONNX,
+            *([BUILT_IN] if timed.model == "sam_encoder" else []),
+            *([TUNED] if self.tunes else []),
+            *self.peers,
+        ]
         return [Contender(case, name) for name in names]
 
     def start_worker(self, contender: Contender) -> Child:
@@ -90,7 +97,11 @@ class Race:
             politely = ["nice", "-n", "5"] if space.on_gpu else []
             return Child(name, [*politely, *command], {**threads, "TORCHINDUCTOR_COMPILE_THREADS": "2"})
         source, graph = (space.sam_checkpoint(), "encoder") if name == BUILT_IN else (space.exported(model), "")
-        return Child(name, [space.bin / "pliant_worker", source, graph, space.device, space.precision, self.threads])
+        # Stored tuning lives in the cache, and must not reach the rows that are not tuned.
+        cache = {"XDG_CACHE_HOME": str(space.scratch / ("tuned" if name == TUNED else "default"))}
+        return Child(
+            name, [space.bin / "pliant_worker", source, graph, space.device, space.precision, self.threads], cache
+        )
 
     def drop(self, contender: Contender, error: StageError) -> None:
         self.workspace.say(f"{contender.case}: FAILED: {error}")
@@ -99,16 +110,28 @@ class Race:
 
     def prepare(self, contender: Contender) -> None:
         """Loads, compiles and runs once."""
-        inputs = self.workspace.scratch / f"{contender.case}.npz"
-        outputs = self.workspace.scratch / f"{contender.case} {contender.name}.npz"
         try:
             contender.worker = self.start_worker(contender)
             deadline = self.workspace.deadline()
             contender.load_seconds = contender.worker.ask(deadline=deadline)["load_s"]
             start = time.perf_counter()
-            contender.worker.ask("run", inputs, outputs, deadline=deadline)
+            self.run_once(contender, contender.worker, deadline)
             contender.first_seconds = time.perf_counter() - start
-            contender.outputs = cases.load_arrays(outputs)
+        except StageError as error:
+            self.drop(contender, error)
+
+    def run_once(self, contender: Contender, worker: Child, deadline: float) -> None:
+        outputs = self.workspace.scratch / f"{contender.case} {contender.name}.npz"
+        worker.ask("run", self.workspace.scratch / f"{contender.case}.npz", outputs, deadline=deadline)
+        contender.outputs = cases.load_arrays(outputs)
+
+    def tune(self, contender: Contender) -> None:
+        if contender.worker is None or contender.name != TUNED:
+            return
+        deadline = time.monotonic() + TUNING_TIMEOUT
+        try:
+            contender.worker.ask("tune", deadline=deadline)
+            self.run_once(contender, contender.worker, deadline)
         except StageError as error:
             self.drop(contender, error)
 
@@ -139,6 +162,8 @@ class Race:
         return differences
 
     def time_case(self, contenders: list[Contender]) -> None:
+        for contender in contenders:
+            self.tune(contender)
         differences = self.compare_outputs(contenders)
         for _ in range(self.rounds):
             for contender in contenders:
@@ -219,6 +244,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--accuracy", nargs="*", choices=cases.CHECKED, help="run accuracy.py first, on all or on these"
     )
+    parser.add_argument("--tuned", action="store_true", help="add a row for pliant after tuning at the same shapes")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the table's rows here too")
     parser.add_argument("--steps", type=Path, metavar="FILE", help="append the time of each of pliant's steps here")
     options = parser.parse_args()

@@ -40,7 +40,10 @@ class TorchPeer:
             return [y.to(torch.float, memory_format=torch.contiguous_format) for y in outputs]
 
         # Freezing folds batch norms and constants. It is faster on some models and slower on others.
-        self._compiled = torch.compile(call, options={"freezing": True} if name == "frozen" else None)
+        options = {"freezing": True} if name == "frozen" else None
+        self._compiled = (
+            call if name == "eager" else torch.compile(call, options=options, dynamic=name == "dynamic" or None)
+        )
         self._inputs: list[Tensor] = []
         self._outputs: list[Tensor] = []
         self._replay: Callable[[], None] = self._launch
@@ -76,6 +79,24 @@ class TorchPeer:
             self._replay = self._capture()
             self._replay()
         return self._named(self._outputs) | exact
+
+    def stream(self, request: Arrays) -> list[float]:
+        """The milliseconds of one call at each of the sizes, on the host's clock."""
+        torch.backends.cudnn.benchmark = False  # It would search again at every size.
+        pixels = torch.from_numpy(request["pixels"]).to(self._device)
+        times = []
+        for height, width in request["sizes"].tolist():
+            self._inputs = [pixels[: 3 * height * width].view(1, 3, height, width).clone()]
+            self._wait()
+            started = time.perf_counter()
+            self._launch()
+            self._wait()
+            times.append(1e3 * (time.perf_counter() - started))
+        return times
+
+    def _wait(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize()
 
     def once(self) -> float:
         if self._device.type != "cuda":

@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "cli/timed_run.h"
 #include "formats/npy.h"
+#include "measures.h"
 
 namespace pliant {
 namespace {
@@ -23,50 +24,65 @@ std::vector<std::string> split_at_tabs(const std::string& line) {
   return words;
 }
 
-/// Gets ready for the inputs in one file, and writes the outputs that the timed path gives for them to another.
-cli::TimedRun start_run(const Engine& engine, const std::string& inputs_path, const std::string& outputs_path) {
-  const Tensors inputs = read_npz(inputs_path);
-  Shapes shapes;
-  for (const auto& [name, tensor] : inputs) shapes[name] = tensor.shape();
-  engine.prepare(shapes);
+class Worker {
+ public:
+  Worker(const std::string& source, EngineOptions options)
+      : model_(Model::load(source)), options_(std::move(options)), engine_(model_, options_) {}
 
-  cli::TimedRun run(engine, inputs);
-  // On a GPU the second call captures a graph, and the third replays it.
-  run.repeat(engine.device().starts_with("cuda") ? 3 : 1, 0);
-  Tensors outputs;
-  for (const auto& [name, tensor] : run.outputs()) outputs[name] = engine.to_host(tensor);
-  write_npz(outputs_path, outputs);
-  return run;
-}
+  std::string answer(const std::vector<std::string>& words) {
+    const std::string& verb = words.at(0);
+    if (verb == "stream") return times(stream(engine_, model_, words.at(1)));
+    if (verb == "run") {
+      start_run(words.at(1), words.at(2));
+    } else if (verb == "time" && run_) {
+      return times(run_->repeat(std::stoi(words.at(1)), std::stod(words.at(2))));
+    } else if (verb == "memory" && run_) {
+      return memory_report(model_, options_, shapes_);
+    } else if (verb == "tune" && run_) {
+      engine_.tune(shapes_);
+    } else if (verb == "steps" && run_) {
+      std::ofstream(words.at(1)) << cli::step_table(run_->steps());
+    } else {
+      fail("cannot answer '{}' now", verb);
+    }
+    return "{}";
+  }
+
+ private:
+  static std::string times(const std::vector<double>& milliseconds) {
+    return fmt::format(R"({{"ms": [{}]}})", fmt::join(milliseconds, ", "));
+  }
+
+  /// Gets ready for the inputs in one file, and writes the outputs that the timed path gives for them to another.
+  void start_run(const std::string& inputs_path, const std::string& outputs_path) {
+    const Tensors inputs = read_npz(inputs_path);
+    for (const auto& [name, tensor] : inputs) shapes_[name] = tensor.shape();
+    engine_.prepare(shapes_);
+    run_.emplace(engine_, inputs);
+    // On a GPU the second call captures a graph, and the third replays it.
+    run_->repeat(engine_.device().starts_with("cuda") ? 3 : 1, 0);
+    Tensors outputs;
+    for (const auto& [name, tensor] : run_->outputs()) outputs[name] = engine_.to_host(tensor);
+    write_npz(outputs_path, outputs);
+  }
+
+  Model model_;
+  EngineOptions options_;
+  Engine engine_;
+  Shapes shapes_;
+  std::optional<cli::TimedRun> run_;
+};
 
 void serve(const std::vector<std::string>& arguments) {
   if (arguments.size() != 5) fail("usage: pliant_worker MODEL GRAPH DEVICE fp32|fp16 THREADS");
   const auto start = std::chrono::steady_clock::now();
-  const Engine engine(Model::load(arguments[0]),
-                      {.device = arguments[2],
-                       .precision = arguments[3] == "fp16" ? Precision::kFp16 : Precision::kFp32,
-                       .threads = std::stoi(arguments[4]),
-                       .graph = arguments[1]});
+  Worker worker(arguments[0], {.device = arguments[2],
+                               .precision = arguments[3] == "fp16" ? Precision::kFp16 : Precision::kFp32,
+                               .threads = std::stoi(arguments[4]),
+                               .graph = arguments[1]});
   const std::chrono::duration<double> load = std::chrono::steady_clock::now() - start;
   reply(fmt::format(R"({{"load_s": {}}})", load.count()));
-
-  std::optional<cli::TimedRun> run;
-  for (std::string request; std::getline(std::cin, request);) {
-    const std::vector<std::string> words = split_at_tabs(request);
-    const std::string& verb = words.at(0);
-    if (verb == "run") {
-      run.emplace(start_run(engine, words.at(1), words.at(2)));
-      reply("{}");
-    } else if (verb == "time" && run) {
-      const std::vector<double> times = run->repeat(std::stoi(words.at(1)), std::stod(words.at(2)));
-      reply(fmt::format(R"({{"ms": [{}]}})", fmt::join(times, ", ")));
-    } else if (verb == "steps" && run) {
-      std::ofstream(words.at(1)) << cli::step_table(run->steps());
-      reply("{}");
-    } else {
-      fail("cannot answer '{}' now", verb);
-    }
-  }
+  for (std::string request; std::getline(std::cin, request);) reply(worker.answer(split_at_tabs(request)));
 }
 
 }  // namespace
