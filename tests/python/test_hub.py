@@ -196,10 +196,17 @@ def test_a_mistyped_path_is_reported_as_both(hub, tmp_path):
     assert not hub.requests
 
 
-@pytest.mark.full
-def test_huggingface_hub_and_pliant_find_each_others_files(hub, tmp_path):
-    from huggingface_hub import hf_hub_download, scan_cache_dir
+@pytest.fixture(scope="module")
+def huggingface_hub():
+    """It reads HF_ENDPOINT once, on import. That must not happen while the variable names the mock hub."""
+    import huggingface_hub.constants
 
+    return huggingface_hub
+
+
+@pytest.mark.full
+def test_huggingface_hub_and_pliant_find_each_others_files(huggingface_hub, hub, tmp_path):
+    hf_hub_download, scan_cache_dir = huggingface_hub.hf_hub_download, huggingface_hub.scan_cache_dir
     load()
     assert hf_hub_download(MODEL_ID, WEIGHTS, cache_dir=hub.cache, local_files_only=True) == str(hub.snapshot / WEIGHTS)
     assert not scan_cache_dir(hub.cache).warnings
