@@ -33,11 +33,13 @@ OnnxMetadata metadata_of(const std::string& source) {
 
 ExitStatus export_model(const CommandLine& line) {
   const std::string path = line.text("--output");
+  const auto target =
+      line.has("--target") ? std::optional(interop::release_named(line.text("--target"))) : std::nullopt;
   const Model model = Model::load(line.text("MODEL"));
   const Graph& original = model.data()->graph(line.text("--graph"));
   const std::vector<std::string> inputs = input_names(original);
   const interop::Pins pins{given_shapes(line, inputs), given_sizes(line), given_values(line, inputs)};
-  const interop::Exported exported = interop::export_graph(Contract(model, line.text("--graph")), pins);
+  const interop::Exported exported = interop::export_graph(Contract(model, line.text("--graph")), pins, target);
   const std::string data_path = write_onnx(
       path, exported.graph, {exported.annotations, metadata_of(line.text("MODEL")), line.has("--external-data")});
 
@@ -72,10 +74,12 @@ Command describe() {
                    .help = "Pin one axis, named as by 'pliant inspect'; repeatable",
                    .repeatable = true},
                   value,
+                  {"--target", "RELEASE",
+                   "tensorrt-8.4 also spells out LayerNormalization; any says what it still refuses"},
                   {.names = "--external-data", .help = "Put the weights in PATH.data, as is done anyway past 2 GiB"},
                   graph_option(),
                   json_option()},
-      .examples = {"pliant export sam_encoder.onnx -o folded.onnx",
+      .examples = {"pliant export sam_encoder.onnx --target tensorrt-8.4 -o folded.onnx",
                    "pliant export yolov3.onnx --size height=608 --size width=608 -o fixed.onnx"},
       .run = export_model};
 }

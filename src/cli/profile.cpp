@@ -107,7 +107,7 @@ Box wanted_box(const RangeFitter& fitter, const Wishes& wishes) {
   return box;
 }
 
-std::vector<std::string> notes_on(const RangeFitter& fitter, const Wishes& wishes, const Box& box) {
+std::vector<std::string> notes_on(const RangeFitter& fitter, const Wishes& wishes, const Box& box, bool has_bounds) {
   const Signature& signature = fitter.signature();
   std::vector<std::string> notes;
   std::vector<std::string> chosen;
@@ -119,7 +119,8 @@ std::vector<std::string> notes_on(const RangeFitter& fitter, const Wishes& wishe
                                   at(corner), *wishes[id][corner]));
     }
     const auto is_open = [&](int other) { return wishes[other] == Wishes::value_type{}; };
-    if (at(interop::kMin) != at(interop::kMax) && std::ranges::all_of(fitter.tied_to(id), is_open))
+    const bool is_written = has_bounds || signature.symbol(id).axis == 0;
+    if (is_written && at(interop::kMin) != at(interop::kMax) && std::ranges::all_of(fitter.tied_to(id), is_open))
       chosen.push_back(signature.name(id));
   }
   if (!chosen.empty())
@@ -148,7 +149,7 @@ ExitStatus profile(const CommandLine& line) {
   }
   const std::string text = syntax ? interop::write_profiles({*syntax, {interop::profile_of(fitter, *syntax, *box)}})
                                   : interop::write_triton_config(contract, fitter, *box);
-  const std::vector<std::string> notes = notes_on(fitter, wishes, *box);
+  const std::vector<std::string> notes = notes_on(fitter, wishes, *box, syntax.has_value());
   const std::vector<std::string> warnings =
       syntax ? interop::box_warnings(fitter, *box) : interop::check_triton_config(contract, text).warnings;
 

@@ -129,7 +129,12 @@ class TargetCheck {
       }
       std::string message = fmt::format("{} has no {}: {}", name_, op, where);
       if (since < std::size(kVersions)) message += fmt::format("\n  TensorRT {} has it", kVersions[since]);
-      if (op == "LayerNormalization") message += "; an export at opset 16 or lower spells it out";
+      if (op == "LayerNormalization") message += "; 'pliant export --target tensorrt-8.4' spells it out";
+      const auto is_about_sizes = [&](const Node* node) {
+        return !node->outputs.empty() && traced(node->outputs[0]) != nullptr && traced(node->outputs[0])->elements;
+      };
+      if (std::ranges::all_of(nodes, is_about_sizes))
+        message += "\n  it only computes sizes, so 'pliant export' folds it away";
       report_.problems.push_back({.node = nodes[0]->name, .message = message});
     }
   }

@@ -190,7 +190,7 @@ bool simplify(Graph& graph) {
 
 }  // namespace
 
-Exported export_graph(const Contract& contract, const Pins& pins) {
+Exported export_graph(const Contract& contract, const Pins& pins, std::optional<Release> target) {
   const RangeFitter fitter(contract.details().variants());
   const Pinned pinned = pinned_symbols(contract, fitter, pins);
   Exported exported{.graph = with_pins(fitter.signature(), pinned, pins.values)};
@@ -198,12 +198,16 @@ Exported export_graph(const Contract& contract, const Pins& pins) {
   expect_valid(contract, fitter, pinned, graph);
   name_axes(graph, fitter, exported.notes);
   while (!simplify(graph)) continue;
+  if (target == Release::kV84) graph = spell_out_layer_norms(graph, KnownShapes(graph));
   remove_unused(graph);
   remove_identities(graph);
   narrow_indices(graph);
   remove_unused(graph);
   make_node_names_unique(graph);
   annotate(exported);
+  Report report;
+  if (target) check_target(graph, *target, report);
+  for (const Problem& problem : report.problems) exported.notes.push_back("still refused: " + problem.message);
   return exported;
 }
 

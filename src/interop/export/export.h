@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "interop/tensorrt_target.h"
 #include "pliant/contract.h"
 
 // A graph rewritten for runtimes that are poor at shape arithmetic.
@@ -28,7 +29,8 @@ struct Exported {
   std::vector<std::string> notes;
 };
 
-/// Throws ShapeError if the graph refuses the pins.
-Exported export_graph(const Contract& contract, const Pins& pins);
+/// Throws ShapeError if the graph refuses the pins. With a `target` it also replaces what it can of the operators that
+/// the release lacks, and notes what would still be refused.
+Exported export_graph(const Contract& contract, const Pins& pins, std::optional<Release> target);
 
 }  // namespace pliant::interop

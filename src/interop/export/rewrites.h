@@ -14,6 +14,9 @@ std::optional<Graph> inline_branches(const Graph& graph, const KnownShapes& know
 /// that changes nothing becomes an Identity.
 Graph fold_sizes(const Graph& graph, const KnownShapes& known);
 
+/// Writes LayerNormalization as the arithmetic that it stands for.
+Graph spell_out_layer_norms(const Graph& graph, const KnownShapes& known);
+
 void remove_identities(Graph& graph);
 
 /// Makes constant indices int32 where ONNX allows it. A Slice's "to the end" becomes the end of int32.

@@ -72,26 +72,28 @@ void suspect_wrong_axis(Finding& finding) {
 }
 
 /// What a template cannot say, since it depends on the fields' values or on the rest of the log.
-void refine(Finding& finding, const LogText& log, size_t place) {
+void refine(Finding& finding, const LogText& log) {
   const auto field = [&](std::string_view name) {
     return finding.fields.contains(name) ? finding.fields.find(name)->second : "";
   };
   const Topic topic = finding.message->topic;
   if (topic == Topic::kOutsideProfile) suspect_wrong_axis(finding);
+  if (finding.message->pattern.starts_with("profileMinDims") && !log.find("mmdet2trt").empty()) {
+    finding.cause += " mmdet2trt's default minimum is the test scale's short side, on both axes.";
+  }
   if (topic == Topic::kParserLimit && field("to") == "[-1,2]")
     finding.cause += " PyTorch exports the pads of F.pad so.";
   if (finding.message->operators == " Reshape ") {
     const int64_t have = whole_number(field("a")).value_or(0);
     const int64_t wanted = whole_number(field("b")).value_or(0);
     if (wanted > 0 && have > wanted && have % wanted == 0) {
-      finding.cause +=
-          fmt::format(" The input is {} times too large for it, as a batch of {} is for a model traced with 1.",
-                      have / wanted, have / wanted);
+      finding.cause += fmt::format(" The ratio is {}, as for a batch of {} in a model that was traced with 1.",
+                                   have / wanted, have / wanted);
     }
   }
   if (topic == Topic::kNoKernel) {
     const std::vector<LogText::Match> skips = log.find("Skipping tactic...memory");
-    if (skips.empty() || skips[0].begin > place) return;
+    if (skips.empty() || skips[0].begin > finding.place) return;
     finding.cause =
         fmt::format("TensorRT found no kernel for {}, after it had skipped some for lack of memory.", field("part"));
     finding.fix =
@@ -104,14 +106,21 @@ Finding finding_of(const Hit& hit, const LogText& log) {
   Finding finding{.message = hit.message,
                   .fields = hit.match.fields,
                   .severity = hit.message->severity,
-                  .line = log.line_number(hit.match.begin)};
+                  .line = log.line_number(hit.match.begin),
+                  .place = hit.match.begin};
   for (const char* name : {"shape", "from", "to", "low", "high", "first", "second"}) {
     if (finding.fields.contains(name)) finding.fields[name] = bracketed(numbers_in(finding.fields[name]));
   }
   finding.cause = filled(hit.message->cause, finding.fields);
   finding.fix = filled(hit.message->fix, finding.fields);
-  refine(finding, log, hit.match.begin);
+  refine(finding, log);
   return finding;
+}
+
+/// From 8.0 on, the message without numbers is followed at once by the one with them.
+bool only_heads(const Hit& hit, const Hit& next) {
+  return hit.match.fields.empty() && hit.message->topic == Topic::kOutsideProfile && !next.match.fields.empty() &&
+         next.message->topic == Topic::kOutsideProfile && next.match.begin - hit.match.end <= kLongestLeadIn;
 }
 
 /// A message that names a profile's corner joins the one that says what is wrong there.
@@ -127,6 +136,7 @@ std::vector<Finding> findings_of(const Hits& hits, const LogText& log) {
                             std::ranges::none_of(log.error_lines(), [&](const LogText::Line& line) {
                               return hit->first < line.begin && line.begin <= next->first;
                             });
+    if (next != hits.end() && only_heads(hit->second, next->second)) continue;
     const Hit& corner = hit->second;
     if (has_detail) ++hit;
     Fields key = hit->second.match.fields;
@@ -186,7 +196,7 @@ Explanation explain(const LogText& log) {
     if (std::ranges::none_of(findings, [&](const Finding& earlier) { return repeats(finding, earlier); }))
       findings.push_back(std::move(finding));
   }
-  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  std::ranges::sort(findings, {}, [](const Finding& finding) { return std::pair(finding.severity, finding.place); });
   if (findings.size() > kMostFindings) findings.resize(kMostFindings);
 
   const bool only_warns = findings.empty() || findings[0].severity == Severity::kWarning;

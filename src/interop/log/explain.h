@@ -16,6 +16,8 @@ struct Finding {
   Fields fields;
   Severity severity = Severity::kError;
   size_t line = 0;
+  /// Where its words begin, as LogText counts.
+  size_t place = 0;
   std::string cause;
   std::string fix;
   /// These two come from the model, where one is given.

@@ -26,9 +26,9 @@ std::string some_of(std::vector<std::string> names) {
   if (names.size() > kMostNamed) {
     const size_t more = names.size() - kMostNamed;
     names.resize(kMostNamed);
-    names.push_back(fmt::format("{} more", more));
+    names.push_back(fmt::format("and {} more", more));
   }
-  return listed(names);
+  return "\n  " + join(names, "\n  ");
 }
 
 std::vector<const Node*> nodes_within(const Graph& graph) {
@@ -57,7 +57,7 @@ void find_parser_limit(Finding& finding, const Graph& graph) {
   }
   finding.node = std::ranges::count(names, field(finding, "node")) > 0 ? field(finding, "node") : names[0];
   finding.evidence =
-      fmt::format("It has {} such {} node{}: {}.", names.size(), op, names.size() == 1 ? "" : "s", some_of(names));
+      fmt::format("It has {} such {} node{}:{}", names.size(), op, names.size() == 1 ? "" : "s", some_of(names));
 }
 
 void find_operator_uses(Finding& finding, const Graph& graph) {
@@ -67,7 +67,7 @@ void find_operator_uses(Finding& finding, const Graph& graph) {
   }
   if (names.empty()) return;
   finding.node = names[0];
-  finding.evidence = fmt::format("{} is the operator of {}.", field(finding, "op"), some_of(names));
+  finding.evidence = fmt::format("{} is the operator of:{}", field(finding, "op"), some_of(names));
 }
 
 // Looks among a graph's conditions for the one that a log speaks of.
@@ -258,7 +258,7 @@ class ShapeSearch {
       if (first > kSizesTried) continue;
       int64_t last = first;
       while (!clue.sizes.empty() && last < kSizesTried && fails_at(last + 1)) ++last;
-      fails_at(last);
+      fails_at((first + last) / 2);
       example = point;
       const std::string name = signature_.name(axes[0]) + (is_square ? " and " + signature_.name(axes.back()) : "");
       causes.push_back(first == last ? fmt::format("{} {}", name, first)

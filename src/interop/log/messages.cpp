@@ -56,8 +56,7 @@ constexpr KnownMessage kMessages[] = {
     {"profileMinDims.d[i] <= dimensions.d[i]",
      "The input is smaller than the minimum of the engine's profile on some axis. TensorRT does not say which.",
      "Rebuild the engine with a lower minimum ('pliant profile MODEL --for trtexec' writes a profile), or pad the "
-     "input. "
-     "mmdet2trt's default minimum is the test scale's short side, on both axes.",
+     "input.",
      kOutsideProfile},
     {"profileMaxDims.d[i] >= dimensions.d[i]",
      "The input is larger than the maximum of the engine's profile on some axis. TensorRT does not say which.", kWiden,

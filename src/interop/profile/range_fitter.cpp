@@ -53,6 +53,12 @@ Box RangeFitter::usual_box() const {
     const Sizes sizes = is_side ? Sizes{224, 640, 1280} : symbol.axis == 0 ? Sizes{1, 1, 8} : Sizes{1, 64, 1024};
     for (const Corner corner : kCorners) signature_.set_size(box[corner], id, sizes[corner]);
   }
+  // A model with a fixed count of patches is most often made for the small size, and the nearest to opt would be odd.
+  Point small = box[kOpt];
+  for (int id = 0; id < signature_.count(); ++id) {
+    if (signature_.size_at(box[kMin], id) > 1) small[id] = box[kMin][id];
+  }
+  if (!accepts(box[kOpt]) && accepts(small)) box[kOpt] = small;
   return box;
 }
 
@@ -103,7 +109,7 @@ std::optional<Point> RangeFitter::mend(Point point, Corner corner) const {
     Point moved = point;
     for (int id = 0; id < signature_.count(); ++id)
       signature_.set_size(moved, id, snapped(id, signature_.size_at(point, id), corner));
-    const std::optional<Point> repaired = repair(variants_, moved).point;
+    std::optional<Point> repaired = repair(variants_, moved).point;
     if (!repaired || accepts(*repaired)) return repaired;
     // An axis that had to move takes its namesakes along.
     moved = *repaired;

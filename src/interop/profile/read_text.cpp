@@ -121,7 +121,7 @@ void collect_shapes(const Literal& nested, std::vector<Shape>& shapes) {
   for (const Literal& item : nested.items) {
     if (item.text != "None") items.push_back(&item);
   }
-  std::ranges::stable_sort(items, {}, &Literal::key);
+  std::ranges::sort(items, {}, [](const Literal* item) { return std::pair(item->key, item->begin); });
   for (const Literal* item : items) collect_shapes(*item, shapes);
 }
 

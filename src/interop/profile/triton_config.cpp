@@ -72,6 +72,17 @@ std::vector<const Literal*> repeated(const Literal& message, std::string_view ke
   return values;
 }
 
+/// Of the names not yet listed, the one that starts most like `typed`; their count if all are listed.
+size_t likeliest_meant(const std::string& typed, const std::vector<std::string>& names,
+                       const std::vector<bool>& is_listed) {
+  const auto shared = [&](size_t i) { return std::ranges::mismatch(typed, names[i]).in1 - typed.begin(); };
+  size_t best = names.size();
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!is_listed[i] && (best == names.size() || shared(i) > shared(best))) best = i;
+  }
+  return best;
+}
+
 class ConfigCheck {
  public:
   ConfigCheck(const Contract& contract, std::string_view text)
@@ -90,7 +101,8 @@ class ConfigCheck {
     for (const Entry& entry : inputs_) edit_dims(entry);
     for (const Entry& entry : outputs_) edit_dims(entry);
     report_.is_changed = !edits_.empty();
-    std::ranges::stable_sort(edits_, std::greater(), &Edit::begin);
+    std::ranges::sort(edits_, std::greater(),
+                      [](const Edit& edit) { return std::tie(edit.begin, edit.end, edit.text); });
     for (const Edit& edit : edits_) text_.replace(edit.begin, edit.end - edit.begin, edit.text);
     report_.corrected = trimmed(text_);
     return std::move(report_);
@@ -154,7 +166,7 @@ class ConfigCheck {
       if (port == names.size()) {
         add(name, fmt::format("the model has no {} '{}'; it has {}{}", side, name, quoted_list(names),
                               suggestion(name, names)));
-        port = static_cast<size_t>(std::ranges::find(is_listed, false) - is_listed.begin());
+        port = likeliest_meant(name, names, is_listed);
         if (port == names.size()) {
           remove_entry(*message, messages);
           continue;
@@ -170,7 +182,8 @@ class ConfigCheck {
       if (is_listed[port]) continue;
       add(names[port], fmt::format("the config leaves out the input '{}'", names[port]));
       Shape shape = open_shape(ports[port]);
-      edits_.push_back({text_.size(), text_.size(), "\n" + port_block(side, ports[port], shape, batch_ > 0)});
+      edits_.push_back({text_.size(), text_.size(),
+                        (text_.ends_with('\n') ? "" : "\n") + port_block(side, ports[port], shape, batch_ > 0)});
     }
   }
 
