@@ -37,6 +37,7 @@ ExitStatus export_model(const CommandLine& line) {
       line.has("--target") ? std::optional(interop::release_named(line.text("--target"))) : std::nullopt;
   const Model model = Model::load(line.text("MODEL"));
   const Graph& original = model.data()->graph(line.text("--graph"));
+  model.data()->verify_weights(original);
   const std::vector<std::string> inputs = input_names(original);
   const interop::Pins pins{given_shapes(line, inputs), given_sizes(line), given_values(line, inputs)};
   const interop::Exported exported = interop::export_graph(Contract(model, line.text("--graph")), pins, target);
