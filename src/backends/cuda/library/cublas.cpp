@@ -13,12 +13,13 @@
 namespace pliant::cuda {
 namespace {
 
-#define PLIANT_CUBLAS_FUNCTIONS(X)                                                                               \
-  X(cublasLtGetVersion)                                                                                          \
-  X(cublasLtGetStatusString)                                                                                     \
-  X(cublasLtCreate) X(cublasLtDestroy) X(cublasLtMatmul) X(cublasLtMatmulDescInit_internal)                      \
-      X(cublasLtMatmulDescSetAttribute) X(cublasLtMatrixLayoutInit_internal) X(cublasLtMatrixLayoutSetAttribute) \
-          X(cublasLtMatmulPreferenceInit_internal) X(cublasLtMatmulPreferenceSetAttribute)                       \
+#define PLIANT_CUBLAS_FUNCTIONS(X)                                                                          \
+  X(cublasLtGetVersion)                                                                                     \
+  X(cublasLtGetStatusString)                                                                                \
+  X(cublasLtCreate)                                                                                         \
+  X(cublasLtDestroy) X(cublasLtMatmul) X(cublasLtMatmulDescInit_internal) X(cublasLtMatmulDescSetAttribute) \
+      X(cublasLtMatrixLayoutInit_internal) X(cublasLtMatrixLayoutSetAttribute)                              \
+          X(cublasLtMatmulPreferenceInit_internal) X(cublasLtMatmulPreferenceSetAttribute)                  \
               X(cublasLtMatmulAlgoGetHeuristic)
 
 struct Cublas {
