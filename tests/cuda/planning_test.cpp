@@ -63,16 +63,20 @@ INSTANTIATE_TEST_SUITE_P(Planning, EveryTarget, ::testing::Values(Target::t4(), 
                          [](const auto& target) { return "SM" + std::to_string(target.param.sm); });
 
 TEST(Planning, NewSizesOfOneAlignmentShareAKernel) {
-  EXPECT_EQ(source_of("BroadcastAdd", {50, 64}), source_of("BroadcastAdd", {999, 1000}));
+  EXPECT_EQ(source_of("BroadcastAdd", {500, 64}), source_of("BroadcastAdd", {999, 1000}));
   EXPECT_EQ(source_of("Softmax", {5, 131}), source_of("Softmax", {9, 255}));
-  EXPECT_NE(source_of("BroadcastAdd", {50, 64}), source_of("BroadcastAdd", {50, 63}));
+  EXPECT_NE(source_of("BroadcastAdd", {500, 64}), source_of("BroadcastAdd", {500, 63}));
+}
+
+TEST(Planning, SmallStepsShareAKernelWhateverTheirAlignment) {
+  EXPECT_EQ(source_of("BroadcastAdd", {5, 64}), source_of("BroadcastAdd", {5, 63}));
 }
 
 TEST(Planning, AccessesAreWideOnlyWhereTheSizesAlignThem) {
-  EXPECT_THAT(source_of("ConcatAndReverse", {16, 24}), HasSubstr("kLanes = 8"));
-  EXPECT_THAT(source_of("ConcatAndReverse", {16, 24}), Not(HasSubstr("Gathered")));
-  EXPECT_THAT(source_of("ConcatAndReverse", {12, 20}), Not(HasSubstr("Pack<Half, kLanes>")));
-  EXPECT_THAT(source_of("GatherRows", {32}), HasSubstr("Pack<Half, kLanes>"));
+  EXPECT_THAT(source_of("ConcatAndReverse", {16, 8000}), HasSubstr("kLanes = 8"));
+  EXPECT_THAT(source_of("ConcatAndReverse", {16, 8000}), Not(HasSubstr("Gathered")));
+  EXPECT_THAT(source_of("ConcatAndReverse", {12, 8004}), Not(HasSubstr("Pack<Half, kLanes>")));
+  EXPECT_THAT(source_of("GatherRows", {4000}), HasSubstr("Pack<Half, kLanes>"));
   EXPECT_THAT(source_of("MaxPool", {7}), HasSubstr("Pack<Half, kLanes>"));
 }
 

@@ -89,8 +89,14 @@ std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding given) const {
 
   std::unique_lock lock(mutex_);
   std::vector<StepLaunches> steps = planner_.plan(binding, preferred);
+  const std::vector<StepLaunches> put_off = use_stand_ins(steps, binding);
+  lock.unlock();
+  Schedule first = load(std::move(steps));
+
   std::function<Schedule()> settle;
-  if (use_stand_ins(steps, binding)) {
+  if (!put_off.empty()) {
+    // Only now, since they would slow the compilations that this call waits for.
+    device_.kernels().load_in_background(kernels_of(put_off), switches_.dump);
     settle = [this, binding, preferred] {
       std::unique_lock planning(mutex_);
       std::vector<StepLaunches> best = planner_.plan(binding, preferred);
@@ -98,8 +104,7 @@ std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding given) const {
       return load(std::move(best));
     };
   }
-  lock.unlock();
-  return std::make_shared<CudaBoundPlan>(plan_, std::move(binding), load(std::move(steps)), std::move(settle));
+  return std::make_shared<CudaBoundPlan>(plan_, std::move(binding), std::move(first), std::move(settle));
 }
 
 Schedule CudaExecutable::load(std::vector<StepLaunches> steps) const {
@@ -128,7 +133,8 @@ Schedule CudaExecutable::load(std::vector<StepLaunches> steps) const {
   return result;
 }
 
-bool CudaExecutable::use_stand_ins(std::vector<StepLaunches>& steps, const Binding& binding) const {
+std::vector<StepLaunches> CudaExecutable::use_stand_ins(std::vector<StepLaunches>& steps,
+                                                        const Binding& binding) const {
   KernelCache& cache = device_.kernels();
   const auto is_loaded = [&](const KernelLaunch* kernel) { return cache.is_loaded(*kernel); };
   std::vector<StepLaunches> replaced;
@@ -141,8 +147,7 @@ bool CudaExecutable::use_stand_ins(std::vector<StepLaunches>& steps, const Bindi
       replaced.push_back(std::exchange(steps[step], std::move(*stand_in)));
     }
   }
-  cache.load_in_background(kernels_of(replaced), switches_.dump);
-  return !replaced.empty();
+  return replaced;
 }
 
 void CudaExecutable::upload_new_constants() const {

@@ -67,7 +67,8 @@ class CudaExecutable final : public Executable {
   /// Loads the kernels and the weights. There is one entry for each step, but for the tuner's trials.
   Schedule load(std::vector<StepLaunches> steps) const;
   int tune_here(const Binding& binding) const;
-  bool use_stand_ins(std::vector<StepLaunches>& steps, const Binding& binding) const;
+  /// Returns the launches that it replaced.
+  std::vector<StepLaunches> use_stand_ins(std::vector<StepLaunches>& steps, const Binding& binding) const;
   void upload_new_constants() const;
 
   Device& device_;

@@ -10,6 +10,7 @@ constexpr int64_t kMostLanes = 8;
 constexpr int64_t kAccessBytes = 16;
 // The most elements of a row that a thread keeps in registers.
 constexpr int64_t kMostKept = 32;
+constexpr int64_t kFewPoints = 1 << 15;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t power_of_two_from(int64_t value) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value))); }
@@ -119,6 +120,9 @@ class Chooser {
   }
 
   Lanes widest_lanes(const Access& access, size_t axis) {
+    // A small step gains too little from wide accesses to be worth a kernel for each alignment.
+    if (!space_.shape[axis].is_constant() && element_count(shape_) <= kFewPoints)
+      return analyse_lanes(space_, sizes_, axis, 1);
     for (int64_t count = std::min(kMostLanes, kAccessBytes / access.element_bytes); count > 1; count /= 2) {
       if (shape_[axis] % count != 0) continue;
       Lanes lanes = analyse_lanes(space_, sizes_, axis, static_cast<int>(count));
@@ -130,7 +134,7 @@ class Chooser {
   // A row whose length changes with the shape is rounded up, so that few kernels serve all lengths.
   int64_t planned_length(int64_t length) const {
     if (space_.shape.back().is_constant()) return std::max<int64_t>(length, 1);
-    int64_t rounded = 16;
+    int64_t rounded = 64;
     while (rounded < length) rounded *= 4;
     return rounded;
   }
