@@ -147,7 +147,8 @@ def detr(recipe: Recipe) -> Network:
 
     if recipe.seeded:
         backbone = ResNetConfig(out_features=["stage4"])
-        config = DetrConfig(backbone_config=backbone, num_labels=91, attn_implementation=recipe.attention)
+        attention = {"": recipe.attention, "backbone_config": "eager"}  # ResNet refuses "sdpa".
+        config = DetrConfig(backbone_config=backbone, num_labels=91, attn_implementation=attention)
         model = DetrForObjectDetection(config)
     else:
         model = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50", attn_implementation=recipe.attention)

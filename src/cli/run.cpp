@@ -22,6 +22,7 @@ struct Job {
 std::vector<Job> plan_jobs(const CommandLine& line) {
   const std::vector<std::string>& sources = line.all("INPUTS");
   const std::string output = line.text("--output");
+  if (output.ends_with(".npy")) fail("-o {} would hold one array; the outputs go by name in an .npz file", output);
   std::error_code error;
   const bool to_folder =
       !output.empty() && (sources.size() > 1 || fs::is_directory(output, error) || output.ends_with('/'));

@@ -146,12 +146,18 @@ void Tracer::trace_node(const Node& node) {
   }
 }
 
+const Tensor* Tracer::find_weight(const std::string& name) const {
+  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    if (const auto found = (*scope)->weights.find(name); found != (*scope)->weights.end()) return &found->second;
+  }
+  return nullptr;
+}
+
 Value Tracer::find(const std::string& name) {
   if (!trace_.values.contains(name)) {
-    const auto scope =
-        std::find_if(scopes_.rbegin(), scopes_.rend(), [&](const Graph* g) { return g->weights.contains(name); });
-    if (scope == scopes_.rend()) fail("nothing defines '{}': a weight is missing", name);
-    define(name, constant((*scope)->weights.at(name), name));
+    const Tensor* weight = find_weight(name);
+    if (weight == nullptr) fail("nothing defines '{}': a weight is missing", name);
+    define(name, constant(*weight, name));
   }
   return {trace_.values.at(name), options_.lower ? buffers_.at(name) : -1, name};
 }

@@ -21,6 +21,10 @@ class Tracer {
   Tracer(const Graph& graph, const std::shared_ptr<DimPool>& dims, const TraceOptions& options);
   Trace run() &&;
 
+  /// A value that is defined by now.
+  Value find(const std::string& name);
+  /// Null if no weight has that name.
+  const Tensor* find_weight(const std::string& name) const;
   /// Traces a node's subgraph in place, and returns its outputs.
   std::vector<Value> trace_body(const Graph& body);
   /// Likewise for a body that a run may or may not enter, so that its conditions are left to the run. Nothing if it can
@@ -73,7 +77,6 @@ class Tracer {
 
   void trace_nodes(const Graph& graph);
   void trace_node(const Node& node);
-  Value find(const std::string& name);
   void define(const std::string& name, Value value);
   Value add_input(size_t input);
   Value temporary(DType type, const Dims& shape);

@@ -273,3 +273,10 @@ def test_sam_encoder_passes_tensorrt_8_4s_rule_on_shape_tensors(tmp_path):
     assert (reshapes(source), reshapes(tmp_path / "out.onnx")) == (8, 0)
     inputs = [{"pixel_values": np.random.default_rng(0).standard_normal((1, 3, 1024, 1024), np.float32)}]
     assert_same(onnxruntime_outputs(exported, inputs)[0], onnxruntime_outputs(onnx.load(source), inputs)[0])
+
+
+def test_export_never_overwrites_its_source(tmp_path):
+    source = tmp_path / "model.onnx"
+    source.write_bytes(Path(TINY_DETECTOR).read_bytes())
+    assert "would overwrite" in pliant("export", source, "-o", source, status=2).stderr
+    assert source.read_bytes() == Path(TINY_DETECTOR).read_bytes()

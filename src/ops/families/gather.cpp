@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/element.h"
 #include "ops/compose.h"
 #include "ops/registry.h"
 
@@ -28,11 +29,16 @@ struct Extremes {
   Dim greatest;
 };
 
-/// What an earlier node read, fetched as the outputs of a body with no nodes.
-std::vector<Value> inputs_of(Tracer& tracer, const Node& node) {
-  Graph body;
-  for (const std::string& name : node.inputs) body.outputs.emplace_back().name = name;
-  return tracer.trace_body(body);
+std::optional<Extremes> extremes_of(const Tensor* weight) {
+  if (weight == nullptr || weight->count() == 0) return std::nullopt;
+  int64_t least = read_integer(weight->type(), weight->data(), 0);
+  int64_t greatest = least;
+  for (int64_t i = 1; i < weight->count(); ++i) {
+    const int64_t element = read_integer(weight->type(), weight->data(), i);
+    least = std::min(least, element);
+    greatest = std::max(greatest, element);
+  }
+  return Extremes{least, greatest};
 }
 
 /// Whether broadcasting pairs every element of `a` with every element of `b`.
@@ -43,7 +49,8 @@ bool meet_in_all_pairs(const Dims& a, const Dims& b) {
   return true;
 }
 
-/// Follows positions back to the Range that counted them, through at most `steps` nodes. The answer is exact.
+/// Follows positions back to the Range or the weight that holds them, through at most `steps` nodes. The answer is
+/// exact.
 std::optional<Extremes> extremes_of(Tracer& tracer, const Value& value, int steps = 8) {
   if (is_float(value.type) || size_of(value.type) < 4) return std::nullopt;
   if (value.elements && !value.elements->empty()) {
@@ -51,13 +58,15 @@ std::optional<Extremes> extremes_of(Tracer& tracer, const Value& value, int step
     for (const Dim element : *value.elements) found = {min(found.least, element), max(found.greatest, element)};
     return found;
   }
-  if (value.producer == nullptr || steps == 0) return std::nullopt;
+  if (value.producer == nullptr) return extremes_of(tracer.find_weight(value.name));
+  if (steps == 0) return std::nullopt;
   static const std::set<std::string_view> kKeepElements{"Cast",    "Expand", "Flatten",   "Identity", "Reshape",
                                                         "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
   const std::string& op = value.producer->op;
-  if (op != "Range" && op != "Add" && op != "Sub" && !kKeepElements.contains(op)) return std::nullopt;
+  if (op != "Range" && op != "Add" && op != "Sub" && op != "Mul" && !kKeepElements.contains(op)) return std::nullopt;
   if (std::ranges::count(value.producer->inputs, "") > 0) return std::nullopt;
-  const std::vector<Value> inputs = inputs_of(tracer, *value.producer);
+  std::vector<Value> inputs;
+  for (const std::string& name : value.producer->inputs) inputs.push_back(tracer.find(name));
   const std::optional<Extremes> a = extremes_of(tracer, inputs[0], steps - 1);
   if (!a || kKeepElements.contains(op)) return a;
   const std::optional<Extremes> b = extremes_of(tracer, inputs.back(), steps - 1);
@@ -68,7 +77,9 @@ std::optional<Extremes> extremes_of(Tracer& tracer, const Value& value, int step
   }
   if (!meet_in_all_pairs(inputs[0].shape, inputs[1].shape)) return std::nullopt;
   if (op == "Add") return Extremes{a->least + b->least, a->greatest + b->greatest};
-  return Extremes{a->least - b->greatest, a->greatest - b->least};
+  if (op == "Sub") return Extremes{a->least - b->greatest, a->greatest - b->least};
+  if (a->least.bounds().low < 0 || b->least.bounds().low < 0) return std::nullopt;
+  return Extremes{a->least * b->least, a->greatest * b->greatest};
 }
 
 Outputs gather(OpContext& op) {
