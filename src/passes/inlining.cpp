@@ -39,7 +39,7 @@ std::optional<Expr> inlined(const Plan& plan, const Step& producer, const Expr& 
     const Dim unstored = producer.shape[axis] == 1 ? 0 : row;
     indices.push_back((*axes)[axis] >= 0 ? load->indices[static_cast<size_t>((*axes)[axis])] : unstored);
   }
-  const Expr moved = guard_loads(plan, substitute_indices(value, std::move(indices)), load->dim);
+  Expr moved = guard_loads(plan, substitute_indices(value, std::move(indices)), load->dim);
   if (load->args.empty()) return moved;
   if (value->op != Op::kLoad || !value->args.empty() || moved->op != Op::kLoad) return std::nullopt;
   // An offset into an axis of size 1 has nowhere to go, but its check must stay.

@@ -18,7 +18,7 @@ struct TableTerm {
 std::optional<Tensor> by_difference(const Tensor& pairs) {
   const int64_t size = pairs.shape()[0];
   const auto width = static_cast<size_t>(pairs.shape()[2]);
-  const Tensor table(DType::kF32, {2 * size - 1, pairs.shape()[2]});
+  Tensor table(DType::kF32, {2 * size - 1, pairs.shape()[2]});
   std::vector<bool> filled(static_cast<size_t>(2 * size - 1));
   const float* row = pairs.values<float>().data();
   for (int64_t query = 0; query < size; ++query) {

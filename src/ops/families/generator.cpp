@@ -27,7 +27,7 @@ Outputs constant_of_shape(OpContext& op) {
   for (const Dim size : op.sizes(0))
     op.tracer.require_at_least(op.input(0).operand(size), {0}, "makes a tensor whose sizes cannot be negative");
   const Expr element = constant_expr(compute_type(value.type()), read_scalar(value.type(), value.data(), 0));
-  return {op.tracer.map(value.type(), op.sizes(0), [&](const Dims&) { return element; })};
+  return {op.tracer.map(value.type(), op.sizes(0), [&](const Dims&) { return Expr(element); })};
 }
 
 Outputs range(OpContext& op) {

@@ -68,7 +68,7 @@ Outputs log_sum_exp(OpContext& op) {
   const Value result = op.tracer.map_rows(x.type, rows.shape, rows.rank() - 1, false, [&](const Dims& i) {
     const Expr largest = apply(Op::kReduceMax, {rows.at(i)});
     const Expr zero = constant_like(largest, 0);
-    const Expr shift = select(apply(Op::kEqual, {largest - largest, zero}), largest, zero);  // unless it is infinite
+    const Expr shift = select(apply(Op::kEqual, {largest * zero, zero}), largest, zero);  // unless it is infinite
     return shift + apply(Op::kLog, {apply(Op::kReduceSum, {apply(Op::kExp, {rows.at(i) - shift})})});
   });
   return {reshape(op.tracer, result, reduced_shape(op, x, axes))};
