@@ -23,7 +23,9 @@ def test_every_help_has_an_example_that_uses_its_own_options():
     for command in commands():
         options, examples = pliant(command, "--help").stdout.split("Examples:")
         assert f"pliant {command}" in examples
-        for flag in (word for word in shlex.split(examples) if word.startswith("--")):
+        # An example may pipe another tool's output in, and that tool has flags of its own.
+        ours = " ".join(line.partition("pliant ")[2] for line in examples.splitlines())
+        for flag in (word for word in shlex.split(ours) if word.startswith("--")):
             assert flag.split("=")[0] in options
 
 
