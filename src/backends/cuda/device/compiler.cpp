@@ -17,12 +17,22 @@
 namespace pliant::cuda {
 namespace {
 
-#define PLIANT_NVRTC_FUNCTIONS(X)                                                                                  \
-  X(nvrtcVersion)                                                                                                  \
-  X(nvrtcGetErrorString)                                                                                           \
-  X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram) X(nvrtcDestroyProgram)              \
-      X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) \
-          X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+// clang-format off
+#define PLIANT_NVRTC_FUNCTIONS(X) \
+  X(nvrtcVersion) \
+  X(nvrtcGetErrorString) \
+  X(nvrtcGetNumSupportedArchs) \
+  X(nvrtcGetSupportedArchs) \
+  X(nvrtcCreateProgram) \
+  X(nvrtcDestroyProgram) \
+  X(nvrtcCompileProgram) \
+  X(nvrtcGetProgramLogSize) \
+  X(nvrtcGetProgramLog) \
+  X(nvrtcGetCUBINSize) \
+  X(nvrtcGetCUBIN) \
+  X(nvrtcGetPTXSize) \
+  X(nvrtcGetPTX)
+// clang-format on
 
 struct Nvrtc {
 #define PLIANT_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)

@@ -13,14 +13,21 @@
 namespace pliant::cuda {
 namespace {
 
-#define PLIANT_CUBLAS_FUNCTIONS(X)                                                                          \
-  X(cublasLtGetVersion)                                                                                     \
-  X(cublasLtGetStatusString)                                                                                \
-  X(cublasLtCreate)                                                                                         \
-  X(cublasLtDestroy) X(cublasLtMatmul) X(cublasLtMatmulDescInit_internal) X(cublasLtMatmulDescSetAttribute) \
-      X(cublasLtMatrixLayoutInit_internal) X(cublasLtMatrixLayoutSetAttribute)                              \
-          X(cublasLtMatmulPreferenceInit_internal) X(cublasLtMatmulPreferenceSetAttribute)                  \
-              X(cublasLtMatmulAlgoGetHeuristic)
+// clang-format off
+#define PLIANT_CUBLAS_FUNCTIONS(X) \
+  X(cublasLtGetVersion) \
+  X(cublasLtGetStatusString) \
+  X(cublasLtCreate) \
+  X(cublasLtDestroy) \
+  X(cublasLtMatmul) \
+  X(cublasLtMatmulDescInit_internal) \
+  X(cublasLtMatmulDescSetAttribute) \
+  X(cublasLtMatrixLayoutInit_internal) \
+  X(cublasLtMatrixLayoutSetAttribute) \
+  X(cublasLtMatmulPreferenceInit_internal) \
+  X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatmulAlgoGetHeuristic)
+// clang-format on
 
 struct Cublas {
 #define PLIANT_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)

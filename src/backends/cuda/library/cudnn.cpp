@@ -15,17 +15,31 @@
 namespace pliant::cuda {
 namespace {
 
-#define PLIANT_CUDNN_FUNCTIONS(X)                                                                                \
-  X(cudnnGetVersion)                                                                                             \
-  X(cudnnGetErrorString)                                                                                         \
-  X(cudnnCreate)                                                                                                 \
-  X(cudnnDestroy) X(cudnnSetStream) X(cudnnCreateTensorDescriptor) X(cudnnDestroyTensorDescriptor)               \
-      X(cudnnSetTensorNdDescriptorEx) X(cudnnCreateFilterDescriptor) X(cudnnDestroyFilterDescriptor)             \
-          X(cudnnSetFilterNdDescriptor) X(cudnnCreateConvolutionDescriptor) X(cudnnDestroyConvolutionDescriptor) \
-              X(cudnnSetConvolutionNdDescriptor) X(cudnnSetConvolutionGroupCount) X(cudnnSetConvolutionMathType) \
-                  X(cudnnCreateActivationDescriptor) X(cudnnDestroyActivationDescriptor)                         \
-                      X(cudnnSetActivationDescriptor) X(cudnnGetConvolutionForwardWorkspaceSize)                 \
-                          X(cudnnConvolutionForward) X(cudnnConvolutionBiasActivationForward)
+// clang-format off
+#define PLIANT_CUDNN_FUNCTIONS(X) \
+  X(cudnnGetVersion) \
+  X(cudnnGetErrorString) \
+  X(cudnnCreate) \
+  X(cudnnDestroy) \
+  X(cudnnSetStream) \
+  X(cudnnCreateTensorDescriptor) \
+  X(cudnnDestroyTensorDescriptor) \
+  X(cudnnSetTensorNdDescriptorEx) \
+  X(cudnnCreateFilterDescriptor) \
+  X(cudnnDestroyFilterDescriptor) \
+  X(cudnnSetFilterNdDescriptor) \
+  X(cudnnCreateConvolutionDescriptor) \
+  X(cudnnDestroyConvolutionDescriptor) \
+  X(cudnnSetConvolutionNdDescriptor) \
+  X(cudnnSetConvolutionGroupCount) \
+  X(cudnnSetConvolutionMathType) \
+  X(cudnnCreateActivationDescriptor) \
+  X(cudnnDestroyActivationDescriptor) \
+  X(cudnnSetActivationDescriptor) \
+  X(cudnnGetConvolutionForwardWorkspaceSize) \
+  X(cudnnConvolutionForward) \
+  X(cudnnConvolutionBiasActivationForward)
+// clang-format on
 
 struct Cudnn {
 #define PLIANT_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
