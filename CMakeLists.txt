@@ -21,6 +21,7 @@ endfunction()
 
 pliant_sources(sources base shape graph plan ops contract passes runtime backends/reference formats models api tasks interop)
 add_library(pliant SHARED ${sources})
+pliant_precompile(pliant)
 target_include_directories(pliant PUBLIC include src)
 target_link_libraries(pliant PUBLIC fmt::fmt PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/formats.cmake OPTIONAL)

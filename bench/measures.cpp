@@ -2,32 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <chrono>
 
 #include "api/compiled_graph.h"
 #include "formats/npy.h"
 
 namespace pliant {
-namespace {
-
-/// The most bytes of temporaries that are needed at one time.
-size_t live_peak(const Plan& plan, const Binding& binding) {
-  std::vector<size_t> live(plan.steps.size());
-  std::map<BufferId, size_t> counted_until;
-  for (size_t now = 0; now < plan.steps.size(); ++now) {
-    for (const auto& used : {buffers_written(plan.steps[now]), buffers_read(plan.steps[now])}) {
-      for (const BufferId id : used) {
-        if (plan.buffer(id).role != BufferRole::kTemporary) continue;
-        size_t& next = counted_until.try_emplace(id, now).first->second;
-        for (; next <= now; ++next) live[next] += binding.bytes[static_cast<size_t>(id)];
-      }
-    }
-  }
-  return live.empty() ? 0 : *std::max_element(live.begin(), live.end());
-}
-
-}  // namespace
 
 std::vector<double> stream(const Engine& engine, const Model& model, const std::string& request_path) {
   const Tensors request = read_npz(request_path);

@@ -23,8 +23,17 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-
 
 find_program(PLIANT_CCACHE ccache)
 if(PLIANT_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${PLIANT_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${PLIANT_CCACHE})
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endif()
+
+# Parsing the standard library takes about 40% of a file's compile time. Files still include what they use, and
+# scripts/tidy.py reads them without this header.
+function(pliant_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map>
+                            <memory> <mutex> <numeric> <optional> <set> <span> <string> <unordered_map>
+                            <unordered_set> <variant> <vector> <fmt/format.h> ${ARGN})
+endfunction()
 
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold PLIANT_HAS_MOLD)

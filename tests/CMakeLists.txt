@@ -5,6 +5,7 @@ add_compile_options(-O0)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
+pliant_precompile(test_support <gmock/gmock.h>)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC pliant GTest::gmock GTest::gtest_main)
 
@@ -14,6 +15,10 @@ function(pliant_add_tests area)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${area}/*.cpp)
   add_executable(${area}_tests ${sources})
   target_link_libraries(${area}_tests PRIVATE test_support)
+  target_precompile_headers(${area}_tests REUSE_FROM test_support)
+  # A precompiled header serves only files with its own flags, and a program's default is -fPIE.
+  set_target_properties(${area}_tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${area}_tests PRIVATE -fPIC)
   add_test(NAME ${area} COMMAND ${area}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pliant/contract.h"
+#include "pliant/devices.h"
 #include "pliant/model.h"
 #include "pliant/tensor.h"
 
@@ -15,6 +16,7 @@ enum class Precision {
   kAuto,  ///< fp16 on CUDA, fp32 elsewhere.
   kFp32,
   kFp16,  ///< Stores tensors in fp16 and accumulates in fp32. Inputs and outputs keep their declared types.
+  kBf16,  ///< The same with bfloat16, which has fp32's range and fewer digits. On a GPU it needs SM80 or later.
 };
 
 struct EngineOptions {
@@ -25,10 +27,15 @@ struct EngineOptions {
   int threads = 0;
   /// The graph to run, for a model that has several.
   std::string graph;
+  /// In fp16 and bf16, the nodes whose names match one of these patterns (* and ? are wildcards) stay in fp32.
+  std::vector<std::string> keep_fp32;
+  /// In fp16 and bf16, an output that overflowed to NaN or infinity fails the run. This lets it through.
+  bool allow_non_finite = false;
 };
 
 /// What a run at some shapes costs, known before anything is allocated.
 struct RunPlan {
+  /// A size that only a run can tell is -1. The other figures then cover the work up to the first such size.
   Shapes outputs;
   /// Memory for the tensors between the inputs and the outputs.
   size_t arena_bytes = 0;
@@ -41,6 +48,8 @@ struct StepTime {
   std::string node;
   std::string description;
   double milliseconds = 0;
+  /// Every node whose work the step does, `node` first.
+  std::vector<std::string> nodes;
 };
 
 /// One graph of a model, compiled for a device. It runs every shape that the model accepts.
@@ -91,6 +100,7 @@ class Context {
 
   /// Starts a run whose outputs stay on the device. Tensors already in `outputs` are written in place, and must have
   /// the right type and shape; missing ones are allocated. Keep every tensor alive until `synchronize` returns.
+  /// Where the inputs' contents set a size, it waits for that size, and such an output is always allocated afresh.
   void enqueue(const Tensors& inputs, Tensors& outputs);
   /// Waits for the runs started so far, and throws if one of them failed.
   void synchronize();
@@ -104,22 +114,5 @@ class Context {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// One finding about a back end, such as {"cuDNN", "9.19.0"}.
-struct DeviceFact {
-  std::string name;
-  std::string value;
-};
-
-struct BackendReport {
-  std::string name;
-  bool usable = false;
-  /// Why it is not usable, and what would make it so.
-  std::string problem;
-  std::vector<DeviceFact> facts;
-};
-
-/// The devices, libraries and versions that each back end finds on this machine.
-std::vector<BackendReport> survey_backends();
 
 }  // namespace pliant

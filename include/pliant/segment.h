@@ -6,20 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "pliant/box.h"
 #include "pliant/engine.h"
 #include "pliant/model.h"
 #include "pliant/picture.h"
 
 namespace pliant {
-
-/// In pixels from the picture's top left corner.
-struct Box {
-  float x1 = 0;
-  float y1 = 0;
-  float x2 = 0;
-  float y2 = 0;
-  bool operator==(const Box&) const = default;
-};
 
 /// A click on the object, or with `inside` false, on something that is not part of it.
 struct Point {

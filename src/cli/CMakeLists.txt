@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 pliant_sources(sources cli)
 add_executable(pliant_cli ${sources})
+pliant_precompile(pliant_cli <nlohmann/json.hpp>)
 set_target_properties(pliant_cli PROPERTIES OUTPUT_NAME pliant)
 target_compile_definitions(pliant_cli PRIVATE PLIANT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pliant_cli PRIVATE pliant CLI11::CLI11 nlohmann_json::nlohmann_json)

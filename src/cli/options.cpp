@@ -101,6 +101,7 @@ std::string_view precision_name(Precision precision) {
   switch (precision) {
     case Precision::kFp32: return "fp32";
     case Precision::kFp16: return "fp16";
+    case Precision::kBf16: return "bf16";
     case Precision::kAuto: break;
   }
   return "auto";

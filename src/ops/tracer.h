@@ -69,6 +69,9 @@ class Tracer {
   Value primitive(DType type, const Dims& shape, const std::vector<Value>& operands,
                   const std::function<Primitive(const std::vector<View>&)>& make,
                   const std::function<Expr(const Expr&, const Dims&)>& epilogue = nullptr);
+  /// A Routine over `operands`. It fills a new tensor for each type and shape in `results`.
+  std::vector<Value> routine(std::shared_ptr<const Algorithm> algorithm, const std::vector<Value>& operands,
+                             const std::vector<std::pair<DType, Dims>>& results);
   /// A copy of `base`, then written once for each element of `updates`, at the load that `place` makes of it.
   Value scatter(const Value& base, const Value& updates, const std::function<Expr(const Value&, const Dims&)>& place);
 

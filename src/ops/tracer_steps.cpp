@@ -123,6 +123,16 @@ Value Tracer::primitive(DType type, const Dims& shape, const std::vector<Value>&
   return value;
 }
 
+std::vector<Value> Tracer::routine(std::shared_ptr<const Algorithm> algorithm, const std::vector<Value>& operands,
+                                   const std::vector<std::pair<DType, Dims>>& results) {
+  Routine work{std::move(algorithm)};
+  for (const Value& operand : operands) work.operands.push_back(operand.buffer);
+  std::vector<Value> values;
+  for (const auto& [type, shape] : results) work.results.push_back(values.emplace_back(temporary(type, shape)).buffer);
+  if (options_.lower) trace_.plan.steps.push_back({std::move(work), {}, {}, {node_->name}});
+  return values;
+}
+
 Value Tracer::scatter(const Value& base, const Value& updates,
                       const std::function<Expr(const Value&, const Dims&)>& place) {
   Value value = temporary(base.type, base.shape);

@@ -86,6 +86,7 @@ struct Array {
 using RowFunction = std::function<void(const Point&, std::vector<double>&)>;
 
 RowFunction rows_of(const Memory& /*memory*/, const Map& /*map*/) { return nullptr; }
+RowFunction rows_of(const Memory& /*memory*/, const Routine& /*routine*/) { return nullptr; }
 
 RowFunction rows_of(const Memory& memory, const MatMul& matmul) {
   return [a = Array(memory, matmul.a), b = Array(memory, matmul.b), right = std::vector<double>()](

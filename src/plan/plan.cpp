@@ -64,6 +64,9 @@ std::vector<BufferId> buffers_read(const Step& step) {
     add_once(ids, attention->positions->rows);
     add_once(ids, attention->positions->columns);
   }
+  if (const auto* routine = std::get_if<Routine>(&step.primitive)) {
+    for (const BufferId id : routine->operands) add_once(ids, id);
+  }
   visit(expressions_of(step), [&](const Expr& expr) {
     if (expr->op == Op::kLoad) add_once(ids, expr->buffer);
   });
@@ -71,6 +74,7 @@ std::vector<BufferId> buffers_read(const Step& step) {
 }
 
 std::vector<BufferId> buffers_written(const Step& step) {
+  if (const auto* routine = std::get_if<Routine>(&step.primitive)) return routine->results;
   std::vector<BufferId> ids;
   for (const Store& store : step.stores) add_once(ids, store.place->buffer);
   return ids;

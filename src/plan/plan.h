@@ -86,7 +86,18 @@ struct Attention {
 };
 constexpr size_t kMostAttentionBatchAxes = 4;
 
-using Primitive = std::variant<Map, MatMul, Conv, Attention>;
+struct Algorithm;
+
+/// Work on whole buffers that no point can do by itself, such as sorting: see algorithm.h. The step has no shape and no
+/// stores, and fills all of `results`. Passes leave it, and the layout of its buffers, as they are.
+struct Routine {
+  std::shared_ptr<const Algorithm> algorithm;
+  std::vector<BufferId> operands;
+  std::vector<BufferId> results;
+  bool operator==(const Routine&) const = default;
+};
+
+using Primitive = std::variant<Map, MatMul, Conv, Attention, Routine>;
 
 /// Writes `value` where the load `place` would read, unless its guard is false. In a step with reductions, a place that
 /// does not depend on the last axis is written once a row, even if the row is empty.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "plan/plan.h"
-#include "pliant/engine.h"
+#include "pliant/devices.h"
 #include "runtime/binding.h"
 
 // What a back end implements. Objects outlive those that they made: Backend, then Executable, then BoundPlan. An

@@ -28,8 +28,6 @@ std::vector<Lifetime> lifetimes_of_temporaries(const Plan& plan) {
   return lifetimes;
 }
 
-size_t aligned(size_t bytes) { return (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment; }
-
 }  // namespace
 
 int64_t Binding::value(Dim dim) const { return evaluate(dim, symbols); }
@@ -65,6 +63,14 @@ Binding bind_plan(const Plan& plan, std::vector<int64_t> symbols) {
     placed.insert(after, next);
   }
   return binding;
+}
+
+size_t live_peak(const Plan& plan, const Binding& binding) {
+  std::vector<size_t> live(plan.steps.size() + 1);
+  for (const Lifetime& lifetime : lifetimes_of_temporaries(plan)) {
+    for (size_t step = lifetime.first; step <= lifetime.last; ++step) live[step] += binding.bytes[lifetime.buffer];
+  }
+  return std::ranges::max(live);
 }
 
 }  // namespace pliant

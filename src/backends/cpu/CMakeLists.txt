@@ -45,6 +45,7 @@ endif()
 
 pliant_sources(sources backends/cpu)
 add_library(pliant_cpu MODULE ${sources})
+pliant_precompile(pliant_cpu)
 target_include_directories(pliant_cpu SYSTEM PRIVATE ${onednn_headers})
 target_link_libraries(pliant_cpu PRIVATE pliant hwy::hwy OpenMP::OpenMP_CXX ${onednn_library})
 # Kernels keep arrays of vectors, which needs a width known at compile time. On x86 this leaves AVX-512, AVX2 and

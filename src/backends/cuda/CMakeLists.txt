@@ -34,5 +34,6 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 # A shared library, not a CMake module, so that tests can link to it.
 pliant_sources(sources backends/cuda)
 add_library(pliant_cuda SHARED ${sources} ${embedded})
+pliant_precompile(pliant_cuda)
 target_include_directories(pliant_cuda SYSTEM PUBLIC ${header_folders})
 target_link_libraries(pliant_cuda PUBLIC pliant PRIVATE PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS})

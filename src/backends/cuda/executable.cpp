@@ -12,8 +12,6 @@
 namespace pliant::cuda {
 namespace {
 
-size_t aligned(size_t bytes) { return (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment; }
-
 Target target_to_plan_for(const Device& device, const Switches& switches) {
   Target target = device.target();
   if (switches.plan_for_sm != 0 && switches.plan_for_sm < target.sm) {

@@ -36,8 +36,6 @@ struct KnownShape {
   CapturedGraph graph;
 };
 
-size_t aligned(size_t bytes) { return (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment; }
-
 /// The parts that must be destroyed inside a Device::Scope.
 struct Resources {
   Resources(const Device& device, bool dependent_launch) : arena(device), launcher(dependent_launch) {}
