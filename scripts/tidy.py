@@ -19,10 +19,21 @@ CLANG_TIDY = "clang-tidy-22"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pliant" / "clang-tidy"
 
 
+def compiler_and_flags(entry: dict[str, str]) -> list[str]:
+    """The entry's command without its files, and without the precompiled header, which only GCC can read."""
+    words = []
+    rest = iter(shlex.split(entry["command"]))
+    for word in rest:
+        if word in ("-o", "-c", "-include"):
+            next(rest)
+        elif word not in ("-Winvalid-pch", "-fpch-preprocess"):
+            words.append(word)
+    return words
+
+
 def fingerprint(entry: dict[str, str], version: bytes) -> str | None:
     """None if the file cannot be preprocessed; clang-tidy then says why."""
-    words = shlex.split(entry["command"])
-    del words[words.index("-o") : words.index("-o") + 2]
+    words = [*compiler_and_flags(entry), entry["file"]]
     # Comments and macro definitions are kept, because checks read them.
     done = subprocess.run([*words, "-E", "-C", "-dD"], cwd=entry["directory"], capture_output=True)
     if done.returncode != 0:
@@ -34,21 +45,21 @@ def fingerprint(entry: dict[str, str], version: bytes) -> str | None:
 
 def openmp_options(entry: dict[str, str]) -> list[str]:
     """Lets clang read the compiler's own omp.h. Debian can hold LLVM's for only one release at a time."""
-    words = shlex.split(entry["command"])
+    words = compiler_and_flags(entry)
     if "-fopenmp" not in words:
         return []
     folder = subprocess.run([words[0], "-print-file-name=include"], capture_output=True, text=True).stdout.strip()
-    return [f"--extra-arg=-idirafter{folder}", "--extra-arg=-D__malloc__(deallocator)="]
+    return [f"-idirafter{folder}", "-D__malloc__(deallocator)="]
 
 
-def check(entry: dict[str, str], build: Path, version: bytes) -> str:
+def check(entry: dict[str, str], version: bytes) -> str:
     key = fingerprint(entry, version)
     if key and (CACHE / key).exists():
         return "unchanged"
     # GCC 12's own std::stable_sort calls a deprecated function. The compiler reports such calls in our code.
-    lenient = "--extra-arg=-Wno-deprecated-declarations"
-    command = [CLANG_TIDY, "--quiet", f"-p={build}", lenient, *openmp_options(entry), entry["file"]]
-    done = subprocess.run(command, capture_output=True, text=True)
+    flags = [*compiler_and_flags(entry)[1:], "-Wno-deprecated-declarations", *openmp_options(entry)]
+    command = [CLANG_TIDY, "--quiet", entry["file"], "--", *flags]
+    done = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or f"{entry['file']}: {done.stderr}", flush=True)
         return "faulty"
@@ -76,7 +87,7 @@ def main() -> int:
     version = subprocess.run([CLANG_TIDY, "--version"], capture_output=True, check=True).stdout.splitlines()[0]
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        outcomes = list(pool.map(lambda entry: check(entry, build, version), entries.values()))
+        outcomes = list(pool.map(lambda entry: check(entry, version), entries.values()))
     print("clang-tidy:", ", ".join(f"{outcomes.count(kind)} {kind}" for kind in ("unchanged", "clean", "faulty")))
     return 1 if "faulty" in outcomes else 0
 
