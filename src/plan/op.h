@@ -35,8 +35,9 @@ enum class Op : uint8_t {
   kTanh,
   kErf,
   kSigmoid,
-  kGelu,      // x/2 * (1 + erf(x / sqrt 2))
-  kGeluTanh,  // x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3)))
+  kGelu,         // x/2 * (1 + erf(x / sqrt 2))
+  kGeluTanh,     // x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3)))
+  kCheckFinite,  // x itself. NaN or an infinity fails the run: see faults.h
 
   // Two operands.
   kAdd,

@@ -16,6 +16,7 @@ Scalar truth(bool value) { return integer(value ? 1 : 0); }
 
 double apply_to_reals(Op op, double x, double y) {
   switch (op) {
+    case Op::kCheckFinite: return x;
     case Op::kNeg: return -x;
     case Op::kAbs: return std::abs(x);
     case Op::kFloor: return std::floor(x);
@@ -79,14 +80,15 @@ Scalar convert(Scalar value, DType from, DType to) {
 }  // namespace
 
 std::string_view name_of(Op op) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"constant",   "dim",        "real_dim",  "load",        "result", "cast",       "narrow",
-       "neg",        "abs",        "not",       "floor",       "ceil",   "round",      "sqrt",
-       "exp",        "log",        "sin",       "cos",         "atan",   "tanh",       "erf",
-       "sigmoid",    "gelu",       "gelu_tanh", "add",         "sub",    "mul",        "div",
-       "remainder",  "pow",        "min",       "max",         "and",    "or",         "xor",
-       "less",       "less_equal", "equal",     "check_index", "select", "reduce_sum", "reduce_product",
-       "reduce_min", "reduce_max"});
+  // clang-format off
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      "constant", "dim", "real_dim", "load", "result",
+      "cast", "narrow", "neg", "abs", "not", "floor", "ceil", "round", "sqrt", "exp", "log", "sin", "cos", "atan",
+      "tanh", "erf", "sigmoid", "gelu", "gelu_tanh", "check_finite",
+      "add", "sub", "mul", "div", "remainder", "pow", "min", "max", "and", "or", "xor", "less", "less_equal", "equal",
+      "check_index", "select",
+      "reduce_sum", "reduce_product", "reduce_min", "reduce_max"});
+  // clang-format on
   static_assert(kNames.size() == static_cast<size_t>(Op::kReduceMax) + 1);
   return kNames.at(static_cast<size_t>(op));
 }
