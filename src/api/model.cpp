@@ -9,6 +9,7 @@
 #include "formats/hub/repository.h"
 #include "formats/identify.h"
 #include "formats/onnx/reader.h"
+#include "formats/torch/reader.h"
 #include "graph/model_data.h"
 #include "models/families.h"
 
@@ -52,9 +53,11 @@ void load_file(const std::string& path, ModelData& model) {
   const auto file = MappedFile::open(path);
   const std::string extension = extension_of(path);
   if (identify(file->bytes()) == FileKind::kEngine) return read_engine(path, file, model);
-  const bool is_checkpoint = identify(file->bytes()) == FileKind::kSafetensors || extension == "json";
+  const bool is_checkpoint = identify(file->bytes()) == FileKind::kSafetensors || extension == "json" ||
+                             (extension != "onnx" && torch::is_checkpoint(path, file));
   if (is_checkpoint) return load_checkpoint(path, model);
   if (extension == "safetensors") fail_wrong_kind(path, file->bytes(), "a safetensors file");
+  if (extension == "pt" || extension == "pth") fail_wrong_kind(path, file->bytes(), "a PyTorch checkpoint");
   if (extension == "pliant") fail_wrong_kind(path, file->bytes(), "a pliant engine");
   model.graphs.push_back(read_onnx(path, file));
 }

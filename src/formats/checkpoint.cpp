@@ -1,28 +1,38 @@
 #include "formats/checkpoint.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "formats/hub/repository.h"
+#include "formats/identify.h"
 #include "formats/safetensors.h"
+#include "formats/torch/reader.h"
 
 namespace pliant {
 namespace {
 
 constexpr const char* kConfigFile = "config.json";
-constexpr const char* kWeightsFile = "model.safetensors";
-constexpr const char* kIndexFile = "model.safetensors.index.json";
+constexpr std::string_view kIndexEnding = ".index.json";
+/// In the order in which transformers looks for them.
+constexpr const char* kWeightFiles[] = {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
+                                        "pytorch_model.bin.index.json"};
 constexpr const char* kPreprocessorFile = "preprocessor_config.json";
 /// transformers 5 saves the image processor's settings inside this one.
 constexpr const char* kProcessorFile = "processor_config.json";
-constexpr const char* kAssetFiles[] = {kPreprocessorFile, kProcessorFile};
+constexpr const char* kAssetFiles[] = {kConfigFile, kPreprocessorFile, kProcessorFile,         "generation_config.json",
+                                       "vocab.txt", "tokenizer.json",  "tokenizer_config.json"};
+/// What DataParallel and torch.compile put into the names of the weights that they wrap.
+constexpr std::string_view kWrapperNames[] = {"module", "_orig_mod"};
 
 std::set<std::string> shard_names(const std::string& index) {
   std::set<std::string> names;
   for (const auto& [weight, name] : Config::read(index).texts("weight_map")) {
-    if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos || !name.ends_with(".safetensors")) {
-      fail("{} puts '{}' in '{}', which is not a safetensors file in the checkpoint's folder", index, weight, name);
+    const bool is_weights = name.ends_with(".safetensors") || name.ends_with(".bin");
+    if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos || !is_weights) {
+      fail("{} puts '{}' in '{}', which is not a safetensors file or .bin file in the checkpoint's folder", index,
+           weight, name);
     }
     names.insert(name);
   }
@@ -30,24 +40,50 @@ std::set<std::string> shard_names(const std::string& index) {
   return names;
 }
 
-Tensors read_shards(const std::string& folder, const std::string& index) {
-  Tensors weights;
-  for (const std::string& name : shard_names(index)) {
-    if (!path_exists(folder + name)) fail("the shard {}{} is missing: {} lists it", folder, name, index);
-    weights.merge(read_safetensors(folder + name));
+void add_file(const std::string& path, Checkpoint& checkpoint) {
+  const auto file = MappedFile::open(path);
+  const FileKind kind = identify(file->bytes());
+  const bool is_pickle = kind == FileKind::kZip || kind == FileKind::kLegacyTorch;
+  if (kind == FileKind::kSafetensors || (!is_pickle && extension_of(path) == "safetensors")) {
+    return checkpoint.weights.merge(read_safetensors(path));
   }
-  return weights;
+  torch::Contents contents = torch::read_checkpoint(path, file);
+  checkpoint.weights.merge(contents.weights);
+  checkpoint.extras = Config(contents.extras, path);
 }
 
-Tensors read_weights(const std::string& folder, const std::string& path) {
-  if (path.ends_with(".index.json")) return read_shards(folder, path);
-  if (!is_folder(path) && extension_of(path) != "json") return read_safetensors(path);
-  if (path_exists(folder + kWeightsFile)) return read_safetensors(folder + kWeightsFile);
-  if (path_exists(folder + kIndexFile)) return read_shards(folder, folder + kIndexFile);
-  fail("the weights are missing: there is no {}{}{}", folder, kWeightsFile,
-       path_exists(folder + "pytorch_model.bin")
-           ? ". pytorch_model.bin is not read: save the model again with transformers' save_pretrained"
-           : "");
+void add_weights(const std::string& folder, const std::string& path, Checkpoint& checkpoint) {
+  if (!path.ends_with(kIndexEnding)) return add_file(path, checkpoint);
+  for (const std::string& name : shard_names(path)) {
+    if (!path_exists(folder + name)) fail("the shard {}{} is missing: {} lists it", folder, name, path);
+    add_file(folder + name, checkpoint);
+  }
+}
+
+std::string weights_in(const std::string& folder) {
+  for (const char* name : kWeightFiles) {
+    if (path_exists(folder + name)) return folder + name;
+  }
+  fail("the weights are missing: there is no {}model.safetensors or pytorch_model.bin", folder);
+}
+
+std::string without_wrappers(const std::string& name) {
+  std::string plain;
+  size_t start = 0;
+  for (size_t dot = 0; (dot = name.find('.', start)) != std::string::npos; start = dot + 1) {
+    const std::string part = name.substr(start, dot - start);
+    if (std::ranges::count(kWrapperNames, part) == 0) plain += part + '.';
+  }
+  return plain + name.substr(start);
+}
+
+Tensors without_wrappers(const Tensors& weights) {
+  Tensors plain;
+  for (const auto& [name, tensor] : weights) {
+    const std::string shorter = without_wrappers(name);
+    plain[weights.contains(shorter) || plain.contains(shorter) ? name : shorter] = tensor;
+  }
+  return plain;
 }
 
 }  // namespace
@@ -55,17 +91,27 @@ Tensors read_weights(const std::string& folder, const std::string& path) {
 Checkpoint open_checkpoint(const std::string& path, const ConfigCheck& check) {
   std::string folder = is_folder(path) ? path : path.substr(0, path.rfind('/') + 1);
   if (!folder.empty() && !folder.ends_with('/')) folder += '/';
-  const bool names_config = !is_folder(path) && extension_of(path) == "json" && !path.ends_with(".index.json");
+  const std::string extension = is_folder(path) ? "" : extension_of(path);
+  const bool names_config = extension == "json" && !path.ends_with(kIndexEnding);
+  const bool names_weights = !is_folder(path) && !names_config;
   const std::string config = names_config ? path : folder + kConfigFile;
-  if (!path_exists(config)) {
+  if (!names_weights && !path_exists(config)) {
     fail("{} is not a whole checkpoint: there is no {} to say which model it is", path, config);
   }
-  Checkpoint checkpoint{.config = Config::read(config)};
-  check(checkpoint.config);
-  checkpoint.weights = read_weights(folder, path);
-  for (const char* name : kAssetFiles) {
-    if (path_exists(folder + name)) checkpoint.assets[name] = read_text(folder + name);
+  // transformers writes no .pt or .pth file, so a config.json beside one belongs to something else.
+  const bool stands_alone = extension == "pt" || extension == "pth" || extension == "ckpt" || !path_exists(config);
+
+  Checkpoint checkpoint;
+  if (!stands_alone) {
+    checkpoint.config = Config::read(config);
+    if (check) check(checkpoint.config);
+    for (const char* name : kAssetFiles) {
+      const std::string asset = std::string_view(name) == kConfigFile ? config : folder + name;
+      if (path_exists(asset)) checkpoint.assets[name] = read_text(asset);
+    }
   }
+  add_weights(folder, names_weights ? path : weights_in(folder), checkpoint);
+  checkpoint.weights = without_wrappers(checkpoint.weights);
   return checkpoint;
 }
 
@@ -78,15 +124,16 @@ Config image_processor_config(const std::map<std::string, std::string>& assets) 
 std::string fetch_checkpoint(const std::string& id, const ConfigCheck& check) {
   hub::Repository repository(id, hub::Settings::from_environment());
   check(Config::read(repository.require(kConfigFile)));
-  if (!repository.is_cached(kWeightsFile) && !repository.is_cached(kIndexFile)) {
+  const auto* weights =
+      std::ranges::find_if(kWeightFiles, [&](const char* name) { return repository.is_cached(name); });
+  if (weights == std::end(kWeightFiles)) {
     // Optional files come only with the weights, so that a cached model never waits for the network.
     for (const char* name : kAssetFiles) repository.fetch(name);
-    if (!repository.fetch(kWeightsFile) && !repository.fetch(kIndexFile)) {
-      repository.fail_missing(kWeightsFile);
-    }
+    weights = std::ranges::find_if(kWeightFiles, [&](const char* name) { return repository.fetch(name); });
+    if (weights == std::end(kWeightFiles)) repository.fail_missing("model.safetensors or pytorch_model.bin");
   }
-  if (!repository.is_cached(kWeightsFile)) {
-    for (const std::string& shard : shard_names(repository.require(kIndexFile))) repository.require(shard);
+  if (std::string_view(*weights).ends_with(kIndexEnding)) {
+    for (const std::string& shard : shard_names(repository.require(*weights))) repository.require(shard);
   }
   return repository.snapshot_folder();
 }

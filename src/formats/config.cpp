@@ -93,6 +93,18 @@ std::vector<double> Config::reals(std::string_view key, std::vector<double> fall
   return numbers;
 }
 
+std::vector<std::string> Config::text_list(std::string_view key) const {
+  const json* value = find(key);
+  if (value == nullptr) return {};
+  if (!value->is_array()) fail_type(key, "a list of strings");
+  std::vector<std::string> strings;
+  for (const json& element : *value) {
+    if (!element.is_string()) fail_type(key, "a list of strings");
+    strings.push_back(element.get<std::string>());
+  }
+  return strings;
+}
+
 std::optional<Config> Config::section(std::string_view key) const {
   const json* value = find(key);
   if (value == nullptr) return std::nullopt;

@@ -15,16 +15,21 @@ namespace pliant {
 /// the fallback; one of the wrong type is an error that names it.
 class Config {
  public:
+  /// No settings.
+  Config() : Config("{}", "the settings") {}
   /// `name` is for messages.
   Config(std::string_view text, std::string name);
   static Config read(const std::string& path);
 
+  bool has(std::string_view key) const { return find(key) != nullptr; }
   std::string text(std::string_view key, const std::string& fallback) const;
   bool flag(std::string_view key, bool fallback) const;
   double real(std::string_view key, double fallback) const;
   /// A whole number from `least` to `most`.
   int64_t integer(std::string_view key, int64_t fallback, int64_t least, int64_t most) const;
   std::vector<double> reals(std::string_view key, std::vector<double> fallback) const;
+  /// A list of strings; empty if it is absent.
+  std::vector<std::string> text_list(std::string_view key) const;
   std::optional<Config> section(std::string_view key) const;
   /// The members of an object of strings.
   std::map<std::string, std::string> texts(std::string_view key) const;

@@ -26,6 +26,8 @@ struct Signature {
 constexpr std::string_view kFetchAgain = "download or copy it again";
 constexpr Identity kTensorRt{FileKind::kTensorRt, "a TensorRT engine",
                              "only TensorRT can read it; use the ONNX file that it was built from"};
+constexpr std::string_view kTorchMagic = "\x8A\x0A\x6C\xFC\x9C\x46";
+constexpr Identity kLegacyTorch{FileKind::kLegacyTorch, "a PyTorch checkpoint", ""};
 
 constexpr Signature kSignatures[] = {
     {0,
@@ -48,7 +50,8 @@ constexpr Signature kSignatures[] = {
     {4, "ftypavif", {FileKind::kOther, "an AVIF picture", ""}},
     {0, "%PDF", {FileKind::kOther, "a PDF document", ""}},
     {0, "\x1F\x8B", {FileKind::kOther, "a gzip archive", "unpack it first"}},
-    {0, "\x80\x02\x8A\x0A", {FileKind::kOther, "a PyTorch checkpoint", ""}},
+    {2, kTorchMagic, kLegacyTorch},
+    {11, kTorchMagic, kLegacyTorch},  // after the frame that pickles have from protocol 4 on
     {0, "\x89HDF", {FileKind::kOther, "an HDF5 file (as Keras models are)", ""}},
     {0, "GGUF", {FileKind::kOther, "a GGUF model", ""}},
     {4, "TFL3", {FileKind::kOther, "a TensorFlow Lite model", ""}},

@@ -16,6 +16,7 @@ enum class FileKind {
   kSafetensors,
   kNpy,
   kZip,
+  kLegacyTorch,  ///< What torch.save wrote before its files were zip archives.
   kJpeg,
   kPng,
   kWebp,

@@ -10,6 +10,8 @@ namespace pliant {
 /// Throws unless the configuration is of a model family that pliant can build.
 void check_family(const Config& config);
 
-std::vector<Graph> build_graphs(const Checkpoint& checkpoint);
+/// The family is the one that config.json names, or without one, the one that knows the weights' names. The asset
+/// "family" is set to it.
+std::vector<Graph> build_graphs(Checkpoint& checkpoint);
 
 }  // namespace pliant

@@ -29,7 +29,8 @@ class TinySam {
                             "vision_config": {"image_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2,
                                               "window_size": 3, "global_attn_indexes": [1]}})",
                         "config.json");
-    return Model(std::make_shared<ModelData>(ModelData{.source = "tiny", .graphs = build_graphs({config, weights})}));
+    Checkpoint checkpoint{config, weights};
+    return Model(std::make_shared<ModelData>(ModelData{.source = "tiny", .graphs = build_graphs(checkpoint)}));
   }
 
   Tensors weights;
