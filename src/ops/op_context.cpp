@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/onnx_type.h"
+
 namespace pliant {
 
 const Value& OpContext::input(size_t i) const {
@@ -78,22 +80,9 @@ size_t normalise_axis(int64_t axis, size_t rank) {
 }
 
 DType onnx_type(int64_t code) {
-  switch (code) {
-    case 1: return DType::kF32;
-    case 2: return DType::kU8;
-    case 3: return DType::kI8;
-    case 4: return DType::kU16;
-    case 5: return DType::kI16;
-    case 6: return DType::kI32;
-    case 7: return DType::kI64;
-    case 9: return DType::kBool;
-    case 10: return DType::kF16;
-    case 11: return DType::kF64;
-    case 12: return DType::kU32;
-    case 13: return DType::kU64;
-    case 16: return DType::kBF16;
-    default: fail_unsupported("ONNX's element type {}", code);
-  }
+  const std::optional<DType> type = find_onnx_type(code);
+  if (!type) fail_unsupported("{} tensors", onnx_type_name(code));
+  return *type;
 }
 
 void expect_same_type(const Value& a, const Value& b) {

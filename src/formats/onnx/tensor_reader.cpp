@@ -1,13 +1,13 @@
 #include "formats/onnx/tensor_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <filesystem>
 #include <optional>
 
 #include "base/element.h"
 #include "base/fail.h"
+#include "base/onnx_type.h"
 #include "formats/identify.h"
 #include "formats/onnx/message.h"
 
@@ -118,32 +118,9 @@ uint64_t number_entry(const std::map<std::string, std::string>& entries, const s
 }  // namespace
 
 DType element_type(int64_t code) {
-  switch (code) {
-    case 1: return DType::kF32;
-    case 2: return DType::kU8;
-    case 3: return DType::kI8;
-    case 4: return DType::kU16;
-    case 5: return DType::kI16;
-    case 6: return DType::kI32;
-    case 7: return DType::kI64;
-    case 8: fail("string tensors are not supported");
-    case 9: return DType::kBool;
-    case 10: return DType::kF16;
-    case 11: return DType::kF64;
-    case 12: return DType::kU32;
-    case 13: return DType::kU64;
-    case 14:
-    case 15: fail("complex tensors are not supported");
-    case 16: return DType::kBF16;
-    default: break;
-  }
-  constexpr int kFirstNarrow = 17;
-  constexpr std::array kNarrow{"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
-                               "int4",         "float4e2m1",     "float8e8m0", "uint2",          "int2"};
-  if (code >= kFirstNarrow && code - kFirstNarrow < std::ssize(kNarrow)) {
-    fail("{} tensors are not supported", kNarrow.at(code - kFirstNarrow));
-  }
-  fail("ONNX element type {} is not supported", code);
+  const std::optional<DType> type = find_onnx_type(code);
+  if (!type) fail("{} tensors are not supported", onnx_type_name(code));
+  return *type;
 }
 
 NamedTensor TensorReader::read(std::string_view message) {

@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/onnx_type.h"
 #include "base/write_parts.h"
 #include "formats/onnx/message.h"
 
@@ -220,11 +221,6 @@ OnnxMetadata read_onnx_metadata(std::string_view bytes) {
     }
   }
   return metadata;
-}
-
-int64_t onnx_type_code(DType type) {
-  constexpr std::array kCodes{9, 2, 3, 4, 5, 12, 6, 13, 7, 10, 16, 1, 11};
-  return kCodes.at(static_cast<size_t>(type));
 }
 
 }  // namespace pliant

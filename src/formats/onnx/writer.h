@@ -27,7 +27,4 @@ std::string write_onnx(const std::string& path, const Graph& graph, const OnnxEx
 /// From the bytes of an ONNX file.
 OnnxMetadata read_onnx_metadata(std::string_view bytes);
 
-/// The number that ONNX gives an element type, as in Cast's `to`.
-int64_t onnx_type_code(DType type);
-
 }  // namespace pliant

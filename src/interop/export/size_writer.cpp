@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/onnx_type.h"
 #include "base/text.h"
-#include "formats/onnx/writer.h"
 #include "interop/plain_text.h"
 
 namespace pliant::interop {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/onnx/writer.h"
+#include "base/onnx_type.h"
 #include "interop/export/editing.h"
 #include "interop/export/rewrites.h"
 #include "interop/graph_walk.h"

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "pliant/tensor.h"
+
+// ONNX's numbers for element types. Engine files and the C interface use them too.
+namespace pliant {
+
+int64_t onnx_type_code(DType type);
+/// Nothing for a type that pliant does not have.
+std::optional<DType> find_onnx_type(int64_t code);
+/// For a refusal: "float8e5m2", "string", or "type 99" for a number that ONNX had not given out.
+std::string onnx_type_name(int64_t code);
+
+}  // namespace pliant
