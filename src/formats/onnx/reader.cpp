@@ -1,5 +1,6 @@
 #include "formats/onnx/reader.h"
 
+#include <array>
 #include <optional>
 #include <unordered_set>
 
@@ -91,56 +92,121 @@ Tensor constant_value(const Node& node) {
   fail("the Constant '{}' must have one output and one numeric value", node.name);
 }
 
+/// A FunctionProto, whose nodes are read afresh at each call.
+struct Function {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string_view> nodes;
+  std::vector<std::string_view> default_attributes;
+};
+
+/// By domain, name and overload.
+using Functions = std::map<std::array<std::string, 3>, Function>;
+
+/// The call whose function is being read; the default is the model's own graph.
+struct Call {
+  /// Sets the names of this call's values and nodes apart from those of every other.
+  std::string prefix;
+  /// What the caller names the function's inputs and outputs.
+  std::map<std::string, std::string> arguments;
+  Attributes attributes;
+
+  std::string rename(const std::string& name) const {
+    const auto found = arguments.find(name);
+    return found != arguments.end() ? found->second : name.empty() ? name : prefix + name;
+  }
+};
+
 class GraphReader {
  public:
-  GraphReader(TensorReader tensors, int opset) : tensors_(std::move(tensors)), opset_(opset) {}
+  GraphReader(TensorReader tensors, int opset, Functions functions)
+      : tensors_(std::move(tensors)), opset_(opset), functions_(std::move(functions)) {}
 
-  Graph read_graph(std::string_view bytes, int depth) {
+  Graph read_graph(std::string_view bytes, int depth, const Call& call) {
     enum { kNode = 1, kName, kWeight = 5, kInput = 11, kOutput, kSparseWeight = 15 };
     if (depth > kMostNesting) fail("its subgraphs are nested more than {} deep", kMostNesting);
     const std::string_view name = find_field(bytes, kName).value_or("");
-    GraphBuilder builder(std::string(name.empty() ? "main" : name), opset_);
-    std::unordered_set<std::string> weights;
-    const auto add_weight = [&](const std::string& weight, Tensor value) {
-      if (!weights.insert(weight).second) fail("the weight '{}' is defined twice", weight);
-      builder.weight(weight, std::move(value));
+    Draft draft{GraphBuilder(std::string(name.empty() ? "main" : name), opset_)};
+    const auto renamed = [&](Port port) {
+      port.name = call.rename(port.name);
+      return port;
     };
     for (Message message(bytes); message.next();) {
       switch (message.field()) {
-        case kNode: {
-          Node node = read_node(message.bytes(), depth);
-          if (node.op == "Constant" && node.domain.empty()) {
-            Tensor value = constant_value(node);
-            add_weight(node.outputs.front(), std::move(value));
-          } else {
-            builder.add_node(std::move(node));
-          }
-          break;
-        }
+        case kNode: add_node(draft, message.bytes(), depth, call); break;
         case kWeight: {
           NamedTensor weight = tensors_.read(message.bytes());
-          add_weight(weight.name, std::move(weight.value));
+          draft.add_weight(call.rename(weight.name), std::move(weight.value));
           break;
         }
-        case kInput: builder.add_input(read_port(message.bytes(), depth == 0)); break;
-        case kOutput: builder.add_output(read_port(message.bytes(), false)); break;
+        case kInput: draft.builder.add_input(renamed(read_port(message.bytes(), depth == 0))); break;
+        case kOutput: draft.builder.add_output(renamed(read_port(message.bytes(), false))); break;
         case kSparseWeight: fail("sparse weights are not supported");
         default: break;
       }
     }
-    return std::move(builder).finish(depth > 0);
+    return std::move(draft.builder).finish(depth > 0);
   }
 
  private:
-  Node read_node(std::string_view bytes, int depth) {
+  struct Draft {
+    GraphBuilder builder;
+    std::unordered_set<std::string> weights;
+
+    void add_weight(const std::string& name, Tensor value) {
+      if (!weights.insert(name).second) fail("the weight '{}' is defined twice", name);
+      builder.weight(name, std::move(value));
+    }
+  };
+
+  void add_node(Draft& draft, std::string_view bytes, int depth, const Call& call) {
+    constexpr uint32_t kOverload = 8;
+    Node node = read_node(bytes, depth, call);
+    const auto function =
+        functions_.find({node.domain, node.op, std::string(find_field(bytes, kOverload).value_or(""))});
+    if (function != functions_.end()) {
+      add_call(draft, std::move(node), function->second, depth + 1);
+    } else if (node.op == "Constant" && node.domain.empty()) {
+      Tensor value = constant_value(node);
+      draft.add_weight(node.outputs.front(), std::move(value));
+    } else {
+      draft.builder.add_node(std::move(node));
+    }
+  }
+
+  void add_call(Draft& draft, Node node, const Function& function, int depth) {
+    if (depth > kMostNesting) fail("its functions are nested more than {} deep, at {}", kMostNesting, node.op);
+    if (node.inputs.size() > function.inputs.size() || node.outputs.size() > function.outputs.size()) {
+      fail("{} passes the function {} more inputs or outputs than it has", node.name.empty() ? "a node" : node.name,
+           node.op);
+    }
+    const std::string stem = node.name.empty() ? node.op : node.name;
+    const int earlier = calls_[stem]++;
+    Call call{.prefix = earlier == 0 ? stem + "/" : fmt::format("{}#{}/", stem, earlier)};
+    Attributes defaults;
+    for (const std::string_view attribute : function.default_attributes)
+      read_attribute(attribute, depth, call, defaults);
+    call.attributes = std::move(node.attributes);
+    call.attributes.merge(defaults);
+    node.inputs.resize(function.inputs.size());
+    for (size_t i = 0; i < node.inputs.size(); ++i) call.arguments[function.inputs[i]] = node.inputs[i];
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      const auto [argument, is_new] = call.arguments.emplace(function.outputs[i], node.outputs[i]);
+      if (!is_new) draft.builder.add_node({"", "Identity", "", {argument->second}, {node.outputs[i]}, {}});
+    }
+    for (const std::string_view inner : function.nodes) add_node(draft, inner, depth, call);
+  }
+
+  Node read_node(std::string_view bytes, int depth, const Call& call) {
     enum { kInput = 1, kOutput, kName, kOp, kAttribute, kDomain = 7 };
     if (++node_count_ > kMostNodes) fail("it has more than {} nodes", kMostNodes);
     Node node;
     std::vector<std::string_view> attributes;
     for (Message message(bytes); message.next();) {
       switch (message.field()) {
-        case kInput: node.inputs.push_back(message.text()); break;
-        case kOutput: node.outputs.push_back(message.text()); break;
+        case kInput: node.inputs.push_back(call.rename(message.text())); break;
+        case kOutput: node.outputs.push_back(call.rename(message.text())); break;
         case kName: node.name = message.text(); break;
         case kOp: node.op = message.text(); break;
         case kAttribute: attributes.push_back(message.bytes()); break;
@@ -149,9 +215,10 @@ class GraphReader {
       }
     }
     if (node.op.empty()) fail("the node '{}' names no operator", node.name);
+    if (!node.name.empty()) node.name.insert(0, call.prefix);
     if (is_standard_domain(node.domain)) node.domain.clear();
     try {
-      for (const std::string_view attribute : attributes) read_attribute(attribute, depth, node.attributes);
+      for (const std::string_view attribute : attributes) read_attribute(attribute, depth, call, node.attributes);
     } catch (const Error& error) {
       if (depth > 0) throw;
       fail("in {} ({}): {}", node.name.empty() ? "a node" : node.name, node.op, error.what());
@@ -159,9 +226,10 @@ class GraphReader {
     return node;
   }
 
-  void read_attribute(std::string_view bytes, int depth, Attributes& attributes) {
-    enum { kName = 1, kReal, kInteger, kText, kTensor, kGraph, kReals, kIntegers, kTexts, kType = 20 };
+  void read_attribute(std::string_view bytes, int depth, const Call& call, Attributes& attributes) {
+    enum { kName = 1, kReal, kInteger, kText, kTensor, kGraph, kReals, kIntegers, kTexts, kType = 20, kReference };
     std::string name;
+    std::string reference;
     int64_t type = 0;
     std::optional<Attribute> value;
     std::vector<float> reals;
@@ -170,17 +238,23 @@ class GraphReader {
     for (Message message(bytes); message.next();) {
       switch (message.field()) {
         case kName: name = message.text(); break;
+        case kReference: reference = message.text(); break;
         case kType: type = message.integer(); break;
         case kReal: value = message.real(); break;
         case kInteger: value = message.integer(); break;
         case kText: value = message.text(); break;
         case kTensor: value = tensors_.read(message.bytes()).value; break;
-        case kGraph: value = std::make_shared<const Graph>(read_graph(message.bytes(), depth + 1)); break;
+        case kGraph: value = std::make_shared<const Graph>(read_graph(message.bytes(), depth + 1, call)); break;
         case kReals: message.append_reals(reals); break;
         case kIntegers: message.append_integers(integers); break;
         case kTexts: texts.push_back(message.text()); break;
         default: break;
       }
+    }
+    if (!reference.empty()) {  // to an attribute of the call, which may be absent
+      const auto given = call.attributes.find(reference);
+      if (given != call.attributes.end()) attributes.insert_or_assign(name, given->second);
+      return;
     }
     // A writer may leave out a zero or an empty list. The type then says which was meant: its code is one less than
     // the number of the field that holds such a value.
@@ -197,6 +271,8 @@ class GraphReader {
 
   TensorReader tensors_;
   int opset_;
+  Functions functions_;
+  std::unordered_map<std::string, int> calls_;
   size_t node_count_ = 0;
 };
 
@@ -211,22 +287,52 @@ std::optional<int64_t> standard_opset(std::string_view bytes) {
   return version;
 }
 
+/// Returns the version of ONNX's operators that the function is written in, if it uses any.
+std::optional<int64_t> read_function(std::string_view bytes, Functions& functions) {
+  enum { kName = 1, kInput = 4, kOutput, kNode = 7, kOpset = 9, kDomain, kDefaultAttribute, kOverload = 13 };
+  std::array<std::string, 3> key;
+  Function function;
+  std::optional<int64_t> opset;
+  for (Message message(bytes); message.next();) {
+    switch (message.field()) {
+      case kDomain: key[0] = message.text(); break;
+      case kName: key[1] = message.text(); break;
+      case kOverload: key[2] = message.text(); break;
+      case kInput: function.inputs.push_back(message.text()); break;
+      case kOutput: function.outputs.push_back(message.text()); break;
+      case kNode: function.nodes.push_back(message.bytes()); break;
+      case kDefaultAttribute: function.default_attributes.push_back(message.bytes()); break;
+      case kOpset: opset = std::max(opset, standard_opset(message.bytes())); break;
+      default: break;
+    }
+  }
+  if (is_standard_domain(key[0])) key[0].clear();
+  if (!functions.emplace(key, std::move(function)).second) fail("the function '{}' is defined twice", key[1]);
+  return opset;
+}
+
 Graph read_model(const std::string& path, const std::shared_ptr<const MappedFile>& file) {
-  enum { kGraph = 7, kOpset };
+  enum { kGraph = 7, kOpset, kFunction = 25 };
   std::optional<std::string_view> graph;
   bool imports_opsets = false;
-  int64_t opset = Graph{}.opset;
+  std::optional<int64_t> own_opset;
+  std::optional<int64_t> functions_opset;
+  Functions functions;
   for (Message message(file->bytes()); message.next();) {
     if (message.field() == kGraph) graph = message.bytes();
+    if (message.field() == kFunction)
+      functions_opset = std::max(functions_opset, read_function(message.bytes(), functions));
     if (message.field() == kOpset) {
       imports_opsets = true;
-      opset = standard_opset(message.bytes()).value_or(opset);
+      if (const std::optional<int64_t> version = standard_opset(message.bytes())) own_opset = version;
     }
   }
   if (!graph) fail("it holds no graph, so it is truncated or is not a model");
   if (!imports_opsets) fail("it names no operator set, so it is probably truncated");
+  // ONNX demands that a function's operators mean the same in the model's opset as in its own.
+  const int64_t opset = own_opset.value_or(functions_opset.value_or(Graph{}.opset));
   if (opset < 1 || opset > 1000) fail("it is damaged: there is no operator set {}", opset);
-  Graph result = GraphReader({path, file}, static_cast<int>(opset)).read_graph(*graph, 0);
+  Graph result = GraphReader({path, file}, static_cast<int>(opset), std::move(functions)).read_graph(*graph, 0, {});
   if (result.outputs.empty()) fail("its graph has no outputs");
   return result;
 }
