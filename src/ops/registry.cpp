@@ -5,10 +5,13 @@ namespace pliant {
 const Registry& operators() {
   static const Registry registry = [] {
     Registry all;
-    for (const auto add :
-         {add_control_operators, add_convolution_operators, add_elementwise_operators, add_gather_operators,
-          add_generator_operators, add_norm_operators, add_pool_operators, add_product_operators, add_reduce_operators,
-          add_reshape_operators, add_resize_operators, add_select_operators, add_slice_operators}) {
+    for (const auto add : {add_attention_operators, add_control_operators,     add_convolution_operators,
+                           add_deform_operators,    add_elementwise_operators, add_gather_operators,
+                           add_generator_operators, add_grid_operators,        add_integer_product_operators,
+                           add_norm_operators,      add_pool_operators,        add_product_operators,
+                           add_quantise_operators,  add_rearrange_operators,   add_reduce_operators,
+                           add_reshape_operators,   add_resize_operators,      add_roi_operators,
+                           add_select_operators,    add_slice_operators,       add_state_operators}) {
       add(all);
     }
     return all;

@@ -9,6 +9,7 @@
 namespace pliant {
 
 constexpr int kOldestOpset = 7;
+constexpr int kNewestOpset = 29;
 
 /// An operator is one function. It reads its attributes, states its conditions and writes its outputs as primitives, so
 /// its shape rule, its folding and its lowering cannot disagree.
@@ -22,18 +23,26 @@ const Operator* find_operator(const Node& node);
 bool has_shape_rule_only(const Node& node);
 
 // One for each file of operators.
+void add_attention_operators(Registry& registry);
 void add_control_operators(Registry& registry);
 void add_convolution_operators(Registry& registry);
+void add_deform_operators(Registry& registry);
 void add_elementwise_operators(Registry& registry);
 void add_gather_operators(Registry& registry);
 void add_generator_operators(Registry& registry);
+void add_grid_operators(Registry& registry);
+void add_integer_product_operators(Registry& registry);
 void add_norm_operators(Registry& registry);
 void add_pool_operators(Registry& registry);
 void add_product_operators(Registry& registry);
+void add_quantise_operators(Registry& registry);
+void add_rearrange_operators(Registry& registry);
 void add_reduce_operators(Registry& registry);
 void add_reshape_operators(Registry& registry);
 void add_resize_operators(Registry& registry);
+void add_roi_operators(Registry& registry);
 void add_select_operators(Registry& registry);
 void add_slice_operators(Registry& registry);
+void add_state_operators(Registry& registry);
 
 }  // namespace pliant

@@ -14,9 +14,10 @@ namespace {
 /// The inputs of a node whose elements its shape rule reads.
 std::span<const size_t> size_inputs(const Node& node) {
   static const std::map<std::string_view, std::vector<size_t>> kByOperator{
-      {"ConstantOfShape", {0}}, {"CumSum", {1}},      {"Expand", {1}},  {"If", {0}},      {"OneHot", {1}},
-      {"Pad", {1, 3}},          {"Range", {0, 1, 2}}, {"Reduce", {1}},  {"Reshape", {1}}, {"Resize", {2, 3}},
-      {"Slice", {1, 2, 3, 4}},  {"Split", {1}},       {"Squeeze", {1}}, {"Tile", {1}},    {"TopK", {1}},
+      {"AffineGrid", {1}},      {"CenterCropPad", {1}}, {"Col2Im", {1, 2}}, {"Dropout", {1, 2}}, {"MaxUnpool", {2}},
+      {"ConstantOfShape", {0}}, {"CumSum", {1}},        {"Expand", {1}},    {"If", {0}},         {"OneHot", {1}},
+      {"Pad", {1, 3}},          {"Range", {0, 1, 2}},   {"Reduce", {1}},    {"Reshape", {1}},    {"Resize", {2, 3}},
+      {"Slice", {1, 2, 3, 4}},  {"Split", {1}},         {"Squeeze", {1}},   {"Tile", {1}},       {"TopK", {1}},
       {"Unsqueeze", {1}},       {"Upsample", {1}}};
   std::string_view op = node.op;
   if (op.starts_with("Reduce")) op = "Reduce";

@@ -107,18 +107,19 @@ Value Tracer::map_rows(DType type, const Dims& shape, size_t axis, bool keep_row
 Value Tracer::primitive(DType type, const Dims& shape, const std::vector<Value>& operands,
                         const std::function<Primitive(const std::vector<View>&)>& make,
                         const std::function<Expr(const Expr&, const Dims&)>& epilogue) {
-  if (!is_float(type) || type == DType::kF64) fail_unsupported("it on {} tensors", name_of(type));
+  const DType real = operands.front().type;
+  if (!is_float(real) || real == DType::kF64) fail_unsupported("it on {} tensors", name_of(real));
   Value value = temporary(type, shape);
   if (!options_.lower) return value;
   // Each operand gets a copy of its own, which the passes either fuse or turn into a view.
   std::vector<View> views;
   for (const Value& operand : operands) {
-    if (operand.type != type) fail("its operands have unlike types, {} and {}", name_of(type), name_of(operand.type));
-    const Value copy = temporary(type, operand.shape);
+    if (operand.type != real) fail("its operands have unlike types, {} and {}", name_of(real), name_of(operand.type));
+    const Value copy = temporary(real, operand.shape);
     emit(Map{}, operand.shape, [&](const Dims& i) { return Store{copy.at(i), operand.at(i)}; });
     views.push_back(trace_.plan.dense_view(copy.buffer));
   }
-  const Expr result = result_expr(compute_type(type));
+  const Expr result = result_expr(compute_type(real));
   emit(make(views), shape, [&](const Dims& i) { return Store{value.at(i), epilogue ? epilogue(result, i) : result}; });
   return value;
 }

@@ -6,11 +6,12 @@ from collections import Counter
 import onnx
 import pytest
 
-from harness import ROOT, assert_same, onnxruntime_outputs, port, run_sets, save_model
-from operators import blocks, elementwise, movement, reductions, spatial
+import library
+from harness import ROOT, assert_same, onnxruntime_outputs, port, save_model
+from operators import attention, blocks, elementwise, movement, quantised, reductions, sampling, spatial
 from operators.notation import build, ops_in
 
-FAMILIES = (elementwise, movement, reductions, spatial, blocks)
+FAMILIES = (elementwise, movement, reductions, spatial, sampling, attention, quantised, blocks)
 
 
 # Their shapes can be judged, but they do not run.
@@ -25,24 +26,34 @@ def named_cases(families):
             yield pytest.param(case, id=f"{family.__name__.split('.')[-1]}.{case.name}.{seen[case.name]}")
 
 
-def compare(case, folder, tolerance, *options):
+def compare(case, folder, tolerance, device, precision):
     model, input_sets = build(case)
     wanted = onnxruntime_outputs(model, input_sets)
     for output in model.graph.output:
         output.CopyFrom(port(output.name, None, wanted[0][output.name].dtype))
-    _, got = run_sets(save_model(model, folder / "model.onnx"), input_sets, folder, *options)
+    got = library.run(save_model(model, folder / "model.onnx"), input_sets, device, precision)
     for actual, expected in zip(got, wanted, strict=True):
         assert_same(actual, expected, tolerance)
 
 
 @pytest.mark.parametrize("case", list(named_cases(FAMILIES)))
 def test_fp32(case, device, tmp_path):
-    compare(case, tmp_path, 2e-5, "--device", device, "--precision", "fp32")
+    compare(case, tmp_path, 2e-5, device, "fp32")
 
 
 @pytest.mark.parametrize("case", list(named_cases([blocks])))
 def test_fp16(case, device, tmp_path):
-    compare(case, tmp_path, 1e-2, "--device", device, "--precision", "fp16")
+    compare(case, tmp_path, 1e-2, device, "fp16")
+
+
+@pytest.mark.parametrize("case", attention.FUSED + sampling.DEFORMED)
+def test_fp16_of_larger_operators(case, device, tmp_path):
+    compare(case, tmp_path, 1e-2, device, "fp16")
+
+
+@pytest.mark.parametrize("case", quantised.EXACT)
+def test_integers_stay_exact_in_fp16(case, device, tmp_path):
+    compare(case, tmp_path, 0, device, "fp16")
 
 
 def test_every_operator_has_a_case():
@@ -50,4 +61,6 @@ def test_every_operator_has_a_case():
     defined = {name for name in re.findall(r'"(\w+)"', sources) if onnx.defs.has(name)}
     tested = {inner.name for family in FAMILIES for case in family.CASES for inner in ops_in(case)}
     assert len(defined) > 100
-    assert defined - tested - SHAPE_RULE_ONLY == set()
+    assert (
+        defined - tested - SHAPE_RULE_ONLY - {"CausalConvWithState", "LinearAttention"} == set()
+    )  # See the node tests.

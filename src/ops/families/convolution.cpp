@@ -1,8 +1,8 @@
+#include "ops/families/convolution.h"
+
 #include <algorithm>
 #include <numeric>
 
-#include "ops/compose.h"
-#include "ops/families/window.h"
 #include "ops/registry.h"
 #include "shape/index_map.h"
 
@@ -26,22 +26,25 @@ Value channels_first(Tracer& tracer, const Value& x) {
   return transpose(tracer, x, order);
 }
 
-/// The weights, with every size a constant.
-Value fixed_weights(OpContext& op) {
-  const Value& given = op.input(1);
-  const Value& x = op.input(0, 3);
-  expect_same_type(x, given);
-  if (given.rank() != x.rank()) fail("'{}' has {} axes, but the weights have {}", x.name, x.rank(), given.rank());
+/// The weights' shape, with every size a constant.
+Dims fixed_shape(Tracer& tracer, const Value& x, const Value& weights) {
+  if (x.rank() < 3) fail("'{}' has {} axes, where at least 3 are needed", x.name, x.rank());
+  if (weights.rank() != x.rank()) fail("'{}' has {} axes, but the weights have {}", x.name, x.rank(), weights.rank());
   if (x.rank() > 5) fail_unsupported("more than 3 spatial axes");
   Dims shape;
-  for (const Dim size : given.shape) shape.emplace_back(op.tracer.decide(size));
-  return reshape(op.tracer, given, shape);
+  for (const Dim size : weights.shape) shape.emplace_back(tracer.decide(size));
+  return shape;
 }
 
-Window window_of(const OpContext& op, const Value& weights) {
+Value fixed_weights(OpContext& op) {
+  expect_same_type(op.input(0), op.input(1));
+  return reshape(op.tracer, op.input(1), fixed_shape(op.tracer, op.input(0), op.input(1)));
+}
+
+Window window_of(const OpContext& op, const Dims& weights) {
   std::vector<int64_t> kernel;
-  for (size_t axis = 2; axis < weights.rank(); ++axis) kernel.push_back(weights.shape[axis].constant());
-  return {op, kernel};
+  for (size_t axis = 2; axis < weights.size(); ++axis) kernel.push_back(weights[axis].constant());
+  return {op, kernel, kernel.size()};
 }
 
 int64_t group_count(const OpContext& op, Dim channels) {
@@ -117,15 +120,11 @@ Value multiply_patches(OpContext& op, const Value& x, const Value& weights, cons
 Outputs convolution(OpContext& op) {
   const Value weights = fixed_weights(op);
   const Value& x = op.input(0);
-  const int64_t groups = group_count(op, weights.shape[0]);
-  op.tracer.require_equal(x.size(1), {weights.shape[1] * groups, op.input(1).name, 1},
-                          "needs as many input channels as its weights have");
+  const Convolution conv(op, x, op.input(1));
   require_bias(op, weights.shape[0]);
-  Window window = window_of(op, weights);
-  const Dims sizes = window.slide_over(op, x);
-  if (groups == 1 && tiles(window) && weights.shape[1].constant() <= kPictureChannels)
-    return {multiply_patches(op, x, weights, sizes)};
-  return {convolve(op, x, weights, window, groups, sizes)};
+  if (conv.groups == 1 && tiles(conv.window) && conv.inputs_each <= kPictureChannels)
+    return {multiply_patches(op, x, weights, conv.places())};
+  return {convolve(op, x, weights, conv.window, conv.groups, conv.places())};
 }
 
 /// Each input pixel gives one block of output pixels, so it is a matrix product and a shuffle.
@@ -179,7 +178,7 @@ Outputs transposed_convolution(OpContext& op) {
   const int64_t groups = group_count(op, weights.shape[0]);
   op.tracer.require_equal(x.size(1), op.input(1).size(0), "needs as many input channels as its weights have");
   require_bias(op, weights.shape[1] * groups);
-  Window window = window_of(op, weights);
+  Window window = window_of(op, weights.shape);
   const std::vector<int64_t> none(window.rank(), 0);
   const std::vector<int64_t> extra = op.integers("output_padding", none);
   const std::vector<int64_t> wanted = op.integers("output_shape");
@@ -213,6 +212,39 @@ Outputs transposed_convolution(OpContext& op) {
 }
 
 }  // namespace
+
+Convolution::Convolution(OpContext& op, const Value& x, const Value& weights)
+    : window(window_of(op, fixed_shape(op.tracer, x, weights))),
+      groups(group_count(op, op.tracer.decide(weights.shape[0]))),
+      inputs_each(op.tracer.decide(weights.shape[1])),
+      outputs_each(op.tracer.decide(weights.shape[0]) / groups) {
+  op.tracer.require_equal(x.size(1), {inputs_each * groups, weights.name, 1},
+                          "needs as many input channels as its weights have");
+  shape = joined({x.shape[0], outputs_each * groups}, window.slide_over(op, x));
+}
+
+Value Convolution::multiply_windows(Tracer& tracer, const Value& weights, const Pixel& pixel,
+                                    const Multiplier& multiply) const {
+  const Dims front = groups == 1 ? Dims{} : Dims{groups};
+  const Dims rows = joined({shape[0]}, places());
+  const Dims terms = joined(kernel(), {inputs_each});
+  const auto group_at = [&](const Dims& i) { return front.empty() ? 0 : i[0]; };
+  const Value windows = tracer.map(weights.type, joined(joined(front, rows), terms), [&](const Dims& i) {
+    const size_t taps = front.size() + rows.size();
+    return pixel(i[front.size()], group_at(i) * inputs_each + i.back(), slice_of(i, front.size() + 1, taps),
+                 slice_of(i, taps, i.size() - 1));
+  });
+  const Value matrix = tracer.map(weights.type, joined(joined(front, terms), {outputs_each}), [&](const Dims& i) {
+    return weights.at(
+        joined({group_at(i) * outputs_each + i.back(), i[i.size() - 2]}, slice_of(i, front.size(), i.size() - 2)));
+  });
+  const Value sums = multiply(tracer, reshape(tracer, windows, joined(front, {product(rows), product(terms)})),
+                              reshape(tracer, matrix, joined(front, {product(terms), outputs_each})));
+  return tracer.map(sums.type, shape, [&](const Dims& i) {
+    const Dim row = ravel(joined({i[0]}, slice_of(i, 2, i.size())), rows);
+    return sums.at(joined(Dims(front.size(), floor_div(i[1], outputs_each)), {row, mod(i[1], outputs_each)}));
+  });
+}
 
 void add_convolution_operators(Registry& registry) {
   registry["Conv"] = convolution;

@@ -1,21 +1,19 @@
 #include <cmath>
 #include <limits>
+#include <numbers>
 
+#include "ops/integers.h"
+#include "ops/invoke.h"
+#include "ops/math.h"
 #include "ops/registry.h"
 
 namespace pliant {
 namespace {
 
+using namespace math;
+
 using Unary = std::function<Expr(const OpContext&, const Expr&)>;
 using Binary = std::function<Expr(const OpContext&, const Expr&, const Expr&)>;
-
-Expr number(const Expr& like, double value) { return constant_like(like, value); }
-Expr call(Op op, const Expr& x) { return apply(op, {x}); }
-Expr call(Op op, const Expr& x, const Expr& y) { return apply(op, {x, y}); }
-Expr is_negative(const Expr& x) { return call(Op::kLess, x, number(x, 0)); }
-Expr clamp(const Expr& x, double low, double high) {
-  return call(Op::kMin, call(Op::kMax, x, number(x, low)), number(x, high));
-}
 
 /// Integers narrower than int64 wrap around.
 Expr stored(const Expr& value, DType type) { return is_float(type) ? value : narrow(value, type); }
@@ -68,11 +66,34 @@ Binary both_through(Op scalar) {
   return [scalar](const OpContext&, const Expr& x, const Expr& y) { return call(scalar, x, y); };
 }
 
+bool is_uint64(const OpContext& op) { return op.input(0).type == DType::kU64; }
+
+/// kMin, kMax or a comparison, in the order of the operands' own type.
+Expr in_order(const OpContext& op, Op scalar, const Expr& x, const Expr& y) {
+  const DType type = op.input(0).type;
+  const Expr result = call(scalar, in_signed_order(x, type), in_signed_order(y, type));
+  return result->type == DType::kBool ? result : in_signed_order(result, type);
+}
+
+Binary ordered(Op scalar) {
+  return [scalar](const OpContext& op, const Expr& x, const Expr& y) { return in_order(op, scalar, x, y); };
+}
+
 Binary swapped(Op scalar) {
-  return [scalar](const OpContext&, const Expr& x, const Expr& y) { return call(scalar, y, x); };
+  return [scalar](const OpContext& op, const Expr& x, const Expr& y) { return in_order(op, scalar, y, x); };
+}
+
+Expr quotient(const OpContext& op, const Expr& x, const Expr& y) {
+  return is_uint64(op) ? unsigned_quotient(x, y) : x / y;
+}
+
+Expr shift(const OpContext& op, const Expr& x, const Expr& count) {
+  const DType type = integer_input(op, 0).type;
+  return choice(op, "direction", {"LEFT", "RIGHT"}) == "LEFT" ? shifted_left(x, count) : shifted_right(x, count, type);
 }
 
 Expr modulo(const OpContext& op, const Expr& x, const Expr& y) {
+  if (is_uint64(op)) return zero_unless(cast(y, DType::kBool), x - unsigned_quotient(x, y) * y);
   Expr rest = call(Op::kRemainder, x, y);
   if (op.integer("fmod", 0) != 0) return rest;
   const auto a = is_float(x->type) ? std::nullopt : to_element(x);
@@ -91,12 +112,44 @@ Expr power(const OpContext& /*op*/, const Expr& x, const Expr& y) {
     if (exponent == 0.5 && is_float(x->type)) return call(Op::kSqrt, x);
   }
   if (is_float(x->type)) return call(Op::kPow, x, cast(y, x->type));
+  if (!is_float(y->type) && (y->op == Op::kConstant || !to_element(x) || !to_element(y))) return integer_power(x, y);
   // A power computed in floating point may land just below the whole number that it should be.
   const Expr real = call(Op::kPow, cast(x, DType::kF64), cast(y, DType::kF64));
   return cast(real * (1 + 0x1p-50), x->type);
 }
 
 Expr leaky(const Expr& x, const Expr& slope) { return select(is_negative(x), x * slope, x); }
+
+/// log(1 + x). The quotient makes up for what the sum loses of a small x.
+Expr log_one_plus(const Expr& x) {
+  const Expr sum = x + 1.0;
+  const Expr ratio = select(is_equal(sum, x), number(x, 1), x / (sum + -1.0));
+  return select(is_equal(sum, number(x, 1)), x, call(Op::kLog, sum) * ratio);
+}
+
+Expr exp_minus_one(const Expr& x) { return call(Op::kTanh, x * 0.5) * (call(Op::kExp, x) + 1.0); }
+
+/// Past this, x * x + 1 is x * x, or overflows.
+Expr is_vast(const Expr& x) { return is_less(number(x, 0x1p28), x); }
+Expr log_of_double(const Expr& x) { return call(Op::kLog, x) + std::numbers::ln2; }
+Expr with_sign_of(const Expr& x, const Expr& size) { return select(is_negative(x), call(Op::kNeg, size), size); }
+
+Expr inverse_sinh(const Expr& x) {
+  const Expr size = call(Op::kAbs, x);
+  const Expr near = log_one_plus(size + x * x / (call(Op::kSqrt, x * x + 1.0) + 1.0));
+  return with_sign_of(x, select(is_vast(size), log_of_double(size), near));
+}
+
+Expr inverse_cosh(const Expr& x) {
+  const Expr excess = x + -1.0;
+  return select(is_vast(x), log_of_double(x),
+                log_one_plus(excess + call(Op::kSqrt, excess) * call(Op::kSqrt, x + 1.0)));
+}
+
+Expr inverse_tanh(const Expr& x) {
+  const Expr size = call(Op::kAbs, x);
+  return with_sign_of(x, log_one_plus(size * 2.0 / (number(x, 1) - size)) * 0.5);
+}
 
 Expr softplus(const Expr& x) {
   return call(Op::kMax, x, number(x, 0)) + call(Op::kLog, call(Op::kExp, call(Op::kNeg, call(Op::kAbs, x))) + 1.0);
@@ -119,7 +172,11 @@ Expr is_infinite(const OpContext& op, const Expr& x) {
 Outputs convert(OpContext& op, DType type) {
   const Value& x = op.input(0);
   if (x.type == type) return {x};
-  return {op.tracer.map(type, x.shape, [&](const Dims& i) { return narrow(cast(x.at(i), compute_type(type)), type); })};
+  return {op.tracer.map(type, x.shape, [&](const Dims& i) {
+    if (x.type == DType::kU64 && is_float(type)) return narrow(unsigned_to_real(x.at(i), compute_type(type)), type);
+    if (type == DType::kU64 && is_float(x.type)) return real_to_unsigned(x.at(i));
+    return narrow(cast(x.at(i), compute_type(type)), type);
+  })};
 }
 
 Outputs clip(OpContext& op) {
@@ -127,7 +184,8 @@ Outputs clip(OpContext& op) {
   return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
     Expr result = x.at(i);
     const auto bound = [&](Op scalar, size_t input, const char* attribute) {
-      if (op.has_input(input)) result = call(scalar, result, op.input(input).at(Dims(op.input(input).rank(), 0)));
+      if (op.has_input(input))
+        result = in_order(op, scalar, result, op.input(input).at(Dims(op.input(input).rank(), 0)));
       if (op.has(attribute)) result = call(scalar, result, number(result, op.real(attribute, 0)));
     };
     bound(Op::kMax, 1, "min");
@@ -153,7 +211,11 @@ Outputs mean(OpContext& op) {
 }
 
 Outputs dropout(OpContext& op) {
-  if (op.has_input(2) && op.input(2).elements != Dims{0}) fail_unsupported("training mode");
+  const auto is_zero = [&](size_t i) {
+    if (op.elements(i).size() != 1) fail("'{}' must be one number", op.input(i).name);
+    return op.tracer.decide(equal(op.elements(i)[0], 0), true);
+  };
+  if (op.has_input(2) && !is_zero(2) && !(op.has_input(1) && is_zero(1))) fail_unsupported("training mode");
   const Value& x = op.input(0);
   return {x, op.tracer.map(DType::kBool, x.shape, [](const Dims&) { return condition_expr(1); })};
 }
@@ -162,25 +224,27 @@ void add_arithmetic(Registry& r) {
   r["Add"] = binary(both_through(Op::kAdd));
   r["Sub"] = binary(both_through(Op::kSub));
   r["Mul"] = binary(both_through(Op::kMul));
-  r["Div"] = binary(both_through(Op::kDiv));
+  r["Div"] = binary(quotient);
   r["Mod"] = binary(modulo);
   r["Pow"] = [](OpContext& op) { return combine(op, power, op.input(0).type); };
   r["Sum"] = variadic(both_through(Op::kAdd));
-  r["Min"] = variadic(both_through(Op::kMin));
-  r["Max"] = variadic(both_through(Op::kMax));
+  r["Min"] = variadic(ordered(Op::kMin));
+  r["Max"] = variadic(ordered(Op::kMax));
   r["Mean"] = mean;
   r["Neg"] = unary(just(Op::kNeg));
-  r["Abs"] = unary(just(Op::kAbs));
+  r["Abs"] = unary([](const OpContext& op, const Expr& x) { return is_uint64(op) ? x : call(Op::kAbs, x); });
   r["Clip"] = clip;
-  r["Sign"] = unary([](const OpContext&, const Expr& x) {
+  r["BitShift"] = binary(shift);
+  r["Sign"] = unary([](const OpContext& op, const Expr& x) {
+    if (is_uint64(op)) return as_integer(cast(x, DType::kBool));
     return select(is_negative(x), number(x, -1), select(call(Op::kLess, number(x, 0), x), number(x, 1), x));
   });
 }
 
 void add_logic(Registry& r) {
   r["Equal"] = binary(both_through(Op::kEqual), DType::kBool);
-  r["Less"] = binary(both_through(Op::kLess), DType::kBool);
-  r["LessOrEqual"] = binary(both_through(Op::kLessEqual), DType::kBool);
+  r["Less"] = binary(ordered(Op::kLess), DType::kBool);
+  r["LessOrEqual"] = binary(ordered(Op::kLessEqual), DType::kBool);
   r["Greater"] = binary(swapped(Op::kLess), DType::kBool);
   r["GreaterOrEqual"] = binary(swapped(Op::kLessEqual), DType::kBool);
   r["And"] = r["BitwiseAnd"] = binary(both_through(Op::kAnd));
@@ -218,6 +282,11 @@ void add_functions(Registry& r) {
   add("Cosh", [](const Expr& x) { return (call(Op::kExp, x) + call(Op::kExp, call(Op::kNeg, x))) * 0.5; });
   add("Sinh",
       [](const Expr& x) { return call(Op::kTanh, x) * (call(Op::kExp, x) + call(Op::kExp, call(Op::kNeg, x))) * 0.5; });
+  add("Asinh", inverse_sinh);
+  add("Acosh", inverse_cosh);
+  add("Atanh", inverse_tanh);
+  add("Log1p", log_one_plus);
+  add("Expm1", exp_minus_one);
   add("Softplus", softplus);
   add("Softsign", [](const Expr& x) { return x / (call(Op::kAbs, x) + 1.0); });
   add("Mish", [](const Expr& x) { return x * call(Op::kTanh, softplus(x)); });
@@ -248,6 +317,17 @@ void add_activations(Registry& r) {
   r["Gelu"] = real_unary([](const OpContext& op, const Expr& x) {
     return call(op.text("approximate", "none") == "tanh" ? Op::kGeluTanh : Op::kGelu, x);
   });
+  r["Shrink"] = unary([](const OpContext& op, const Expr& x) {
+    const Expr real = is_float(x->type) ? x : cast(x, DType::kF64);
+    const Expr size = call(Op::kAbs, real);
+    const Expr is_kept = is_less(number(size, op.real("lambd", 0.5F)), size);
+    return cast(zero_unless(is_kept, with_sign_of(real, size + -op.real("bias", 0))), x->type);
+  });
+  for (const auto& [name, gate] : {std::pair{"SwiGLU", "Swish"}, {"GeGLU", "Gelu"}}) {
+    r[name] = [gate = gate](OpContext& op) {
+      return Outputs{invoke(op, "Mul", {invoke(op, gate, {op.input(0)}, op.node.attributes), op.input(1)})};
+    };
+  }
 }
 
 }  // namespace

@@ -1,8 +1,13 @@
 #include "ops/compose.h"
+#include "ops/families/window.h"
+#include "ops/invoke.h"
+#include "ops/math.h"
 #include "ops/registry.h"
 
 namespace pliant {
 namespace {
+
+using namespace math;
 
 /// The statistics of the row that `x` lies in.
 struct Moments {
@@ -108,6 +113,41 @@ Outputs group_norm(OpContext& op) {
   return {per_channel(op.tracer, normalised, op.input(1), op.input(2), weights_by_group ? channels_each : 1)};
 }
 
+Outputs mean_variance_norm(OpContext& op) {
+  const Value& x = op.input(0);
+  expect_real(x);
+  const Attributes axes{{"axes", op.integers("axes", {0, 2, 3})}};
+  const Value deviation = invoke(op, "Sub", {x, invoke(op, "ReduceMean", {x}, axes)});
+  const Value variance = invoke(op, "ReduceMean", {invoke(op, "Mul", {deviation, deviation})}, axes);
+  return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
+    return deviation.at(i) / (call(Op::kSqrt, variance.broadcast_at(i, x.shape)) + op.real("epsilon", 1e-9F));
+  })};
+}
+
+Outputs lp_norm(OpContext& op) {
+  const Value& x = op.input(0);
+  expect_real(x);
+  const auto p = static_cast<double>(positive_attribute(op, "p", 2));
+  return {op.tracer.map_rows(x.type, x.shape, op.axis(-1, x.rank()), true, [&](const Dims& i) {
+    const Expr norm = magnitude_power(call(Op::kReduceSum, magnitude_power(x.at(i), p)), 1 / p);
+    return zero_unless(cast(norm, DType::kBool), x.at(i) / norm);
+  })};
+}
+
+Outputs local_response_norm(OpContext& op) {
+  const Value& x = op.input(0, 2);
+  expect_real(x);
+  const int64_t size = positive_attribute(op, "size");
+  const Value squares = combine_taps(op.tracer, x.type, x.shape, {size}, Op::kReduceSum, [&](Dims i, const Dims& tap) {
+    i[1] = i[1] + tap[0] - (size - 1) / 2;
+    return magnitude_power(x.at(i, both(less_equal(0, i[1]), less(i[1], x.shape[1]))), 2);
+  });
+  return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
+    const Expr base = squares.at(i) * (op.real("alpha", 1e-4F) / static_cast<double>(size)) + op.real("bias", 1);
+    return x.at(i) * call(Op::kPow, base, number(base, -op.real("beta", 0.75F)));
+  })};
+}
+
 }  // namespace
 
 void add_norm_operators(Registry& registry) {
@@ -116,6 +156,9 @@ void add_norm_operators(Registry& registry) {
   registry["BatchNormalization"] = batch_norm;
   registry["InstanceNormalization"] = instance_norm;
   registry["GroupNormalization"] = group_norm;
+  registry["MeanVarianceNormalization"] = mean_variance_norm;
+  registry["LpNormalization"] = lp_norm;
+  registry["LRN"] = local_response_norm;
 }
 
 }  // namespace pliant

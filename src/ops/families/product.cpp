@@ -1,7 +1,8 @@
+#include "ops/families/product.h"
+
 #include <algorithm>
 #include <map>
 
-#include "ops/compose.h"
 #include "ops/registry.h"
 
 namespace pliant {
@@ -21,27 +22,6 @@ Value batch_of(const Value& matrices) {
   Value batch = matrices;
   batch.shape.resize(std::max<size_t>(matrices.rank(), 2) - 2);
   return batch;
-}
-
-Outputs matmul_operator(OpContext& op) {
-  Tracer& tracer = op.tracer;
-  const Value& a = op.input(0, 1);
-  const Value& b = op.input(1, 1);
-  expect_same_type(a, b);
-  const size_t b_inner = b.rank() == 1 ? 0 : b.rank() - 2;
-  const Dim inner = tracer.require_equal(a.size(a.rank() - 1), b.size(b_inner), kInnerSizes);
-  const Dims batch = tracer.broadcast_shape({batch_of(a), batch_of(b)});
-  const Dim rows = a.rank() == 1 ? 1 : a.shape[a.rank() - 2];
-  const Dim columns = b.rank() == 1 ? 1 : b.shape.back();
-
-  const Value left = expand(tracer, with_size(tracer, a, a.rank() - 1, inner), joined(batch, {rows, inner}));
-  Value right = with_size(tracer, b, b_inner, inner);
-  right = product(batch_of(b).shape) == 1 ? reshape(tracer, right, {inner, columns})
-                                          : expand(tracer, right, joined(batch, {inner, columns}));
-  Dims shape = batch;
-  if (a.rank() > 1) shape.push_back(rows);
-  if (b.rank() > 1) shape.push_back(columns);
-  return {reshape(tracer, matmul(tracer, left, right), shape)};
 }
 
 Outputs gemm(OpContext& op) {
@@ -197,8 +177,28 @@ class Einsum {
 
 }  // namespace
 
+Value broadcast_matmul(Tracer& tracer, const Value& a, const Value& b, const Multiplier& multiply) {
+  expect_same_type(a, b);
+  const size_t b_inner = b.rank() == 1 ? 0 : b.rank() - 2;
+  const Dim inner = tracer.require_equal(a.size(a.rank() - 1), b.size(b_inner), kInnerSizes);
+  const Dims batch = tracer.broadcast_shape({batch_of(a), batch_of(b)});
+  const Dim rows = a.rank() == 1 ? 1 : a.shape[a.rank() - 2];
+  const Dim columns = b.rank() == 1 ? 1 : b.shape.back();
+
+  const Value left = expand(tracer, with_size(tracer, a, a.rank() - 1, inner), joined(batch, {rows, inner}));
+  Value right = with_size(tracer, b, b_inner, inner);
+  right = product(batch_of(b).shape) == 1 ? reshape(tracer, right, {inner, columns})
+                                          : expand(tracer, right, joined(batch, {inner, columns}));
+  Dims shape = batch;
+  if (a.rank() > 1) shape.push_back(rows);
+  if (b.rank() > 1) shape.push_back(columns);
+  return reshape(tracer, multiply(tracer, left, right), shape);
+}
+
 void add_product_operators(Registry& registry) {
-  registry["MatMul"] = matmul_operator;
+  registry["MatMul"] = [](OpContext& op) {
+    return Outputs{broadcast_matmul(op.tracer, op.input(0, 1), op.input(1, 1))};
+  };
   registry["Gemm"] = gemm;
   registry["Einsum"] = [](OpContext& op) { return Outputs{Einsum(op).evaluate()}; };
 }

@@ -1,7 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ops/compose.h"
+#include "ops/families/quantise.h"
+#include "ops/integers.h"
+#include "ops/invoke.h"
+#include "ops/math.h"
 #include "ops/registry.h"
 
 namespace pliant {
@@ -50,6 +55,31 @@ Operator reduction(Op scalar, Term term = nullptr, Finish finish = nullptr) {
   };
 }
 
+/// The least or the greatest element. Of none, it is the type's own greatest or least.
+Operator extreme_element(Op scalar) {
+  return [scalar](OpContext& op) {
+    const DType type = op.input(0).type;
+    if (type == DType::kU64) {
+      return reduction(
+          scalar, [&](const Expr& x) { return in_signed_order(x, type); },
+          [&](const Expr& x, Dim) { return in_signed_order(x, type); })(op);
+    }
+    if (compute_type(type) != DType::kI64 || type == DType::kI64) return reduction(scalar)(op);
+    const double end = scalar == Op::kReduceMin ? HUGE_VAL : -HUGE_VAL;
+    const Expr of_none = quantised(real_expr(end, DType::kF64), integer_expr(0), type);
+    return reduction(scalar, nullptr,
+                     [&](const Expr& x, Dim count) { return select(condition_expr(equal(count, 0)), of_none, x); })(op);
+  };
+}
+
+Outputs global_lp_pool(OpContext& op) {
+  expect_real(op.input(0));
+  const auto p = static_cast<double>(positive_attribute(op, "p", 2));
+  return reduction(
+      Op::kReduceSum, [&](const Expr& x) { return math::magnitude_power(x, p); },
+      [&](const Expr& sum, Dim) { return math::magnitude_power(sum, 1 / p); })(op);
+}
+
 Expr square(const Expr& x) { return x * x; }
 Expr average(const Expr& sum, Dim count) { return sum / cast(dim_expr(count), sum->type); }
 
@@ -81,7 +111,7 @@ Operator position_of(Op extreme) {
     op.tracer.require_at_least(x.size(axis), {1}, fmt::format("searches axis {}, which cannot be empty", axis));
     const bool last = op.integer("select_last_index", 0) != 0;
     const Value result = op.tracer.map_rows(DType::kI64, x.shape, axis, false, [&](const Dims& i) {
-      const Expr element = x.at(i);
+      const Expr element = in_signed_order(x.at(i), x.type);
       const Expr is_nan = apply(Op::kNot, {apply(Op::kEqual, {element, element})});
       const Expr found = apply(Op::kOr, {apply(Op::kEqual, {element, apply(extreme, {element})}), is_nan});
       return apply(last ? Op::kReduceMax : Op::kReduceMin,
@@ -105,21 +135,33 @@ Outputs cumulative_sum(OpContext& op) {
   return {reduce_rows(op.tracer, terms, Op::kReduceSum)};
 }
 
-Operator softmax(bool logarithm) {
-  return [logarithm](OpContext& op) -> Outputs {
+/// Changes each row along the node's axis. `change` gets an element, its place in the row, and the row's length.
+Operator row_function(std::function<Expr(const Expr&, Dim, Dim)> change) {
+  return [change = std::move(change)](OpContext& op) -> Outputs {
     const Value& x = op.input(0);
     expect_real(x);
-    // Before opset 13, it works on all the axes from `axis` on.
+    // Before opset 13, a row is all the axes from `axis` on.
     const size_t axis = op.axis(op.opset < 13 ? 1 : -1, x.rank());
     const Value rows = op.opset < 13 ? as_rows(op.tracer, x, axes_from(axis, x.rank())) : x;
-    const Value result = op.tracer.map_rows(x.type, rows.shape, axis, true, [&](const Dims& i) {
-      const Expr shifted = rows.at(i) - apply(Op::kReduceMax, {rows.at(i)});
-      const Expr weight = apply(Op::kExp, {shifted});
-      const Expr total = apply(Op::kReduceSum, {weight});
-      return logarithm ? shifted - apply(Op::kLog, {total}) : weight / total;
-    });
+    const Value result = op.tracer.map_rows(
+        x.type, rows.shape, axis, true, [&](const Dims& i) { return change(rows.at(i), i[axis], rows.shape[axis]); });
     return {reshape(op.tracer, result, x.shape)};
   };
+}
+
+Operator softmax(bool logarithm) {
+  return row_function([logarithm](const Expr& x, Dim, Dim) {
+    const Expr shifted = x - apply(Op::kReduceMax, {x});
+    const Expr weight = apply(Op::kExp, {shifted});
+    const Expr total = apply(Op::kReduceSum, {weight});
+    return logarithm ? shifted - apply(Op::kLog, {total}) : weight / total;
+  });
+}
+
+Expr is_first_largest(const Expr& x, Dim place, Dim length) {
+  const Expr is_largest = math::is_equal(x, apply(Op::kReduceMax, {x}));
+  const Expr first = apply(Op::kReduceMin, {select(is_largest, dim_expr(place), dim_expr(length))});
+  return cast(math::is_equal(first, dim_expr(place)), x->type);
 }
 
 }  // namespace
@@ -127,8 +169,9 @@ Operator softmax(bool logarithm) {
 void add_reduce_operators(Registry& registry) {
   registry["ReduceSum"] = reduction(Op::kReduceSum);
   registry["ReduceProd"] = reduction(Op::kReduceProduct);
-  registry["ReduceMin"] = reduction(Op::kReduceMin);
-  registry["ReduceMax"] = registry["GlobalMaxPool"] = reduction(Op::kReduceMax);
+  registry["ReduceMin"] = extreme_element(Op::kReduceMin);
+  registry["ReduceMax"] = registry["GlobalMaxPool"] = extreme_element(Op::kReduceMax);
+  registry["GlobalLpPool"] = global_lp_pool;
   registry["ReduceMean"] = registry["GlobalAveragePool"] = reduction(Op::kReduceSum, nullptr, average);
   registry["ReduceSumSquare"] = reduction(Op::kReduceSum, square);
   registry["ReduceL1"] = reduction(Op::kReduceSum, [](const Expr& x) { return apply(Op::kAbs, {x}); });
@@ -138,6 +181,7 @@ void add_reduce_operators(Registry& registry) {
   registry["ArgMax"] = position_of(Op::kReduceMax);
   registry["ArgMin"] = position_of(Op::kReduceMin);
   registry["CumSum"] = cumulative_sum;
+  registry["Hardmax"] = row_function(is_first_largest);
   registry["Softmax"] = softmax(false);
   registry["LogSoftmax"] = softmax(true);
 }

@@ -152,9 +152,11 @@ Outputs space_to_depth(OpContext& op) {
   const Value& x = op.input(0);
   const int64_t block = block_size(op);
   const Dims shape{x.shape[0], x.shape[1] * (block * block), in_blocks(op, 2, block), in_blocks(op, 3, block)};
+  const bool channels_outermost = op.text("mode", "DCR") == "CRD";
   return {op.tracer.map(x.type, shape, [&](const Dims& i) {
-    const Dim cell = floor_div(i[1], x.shape[1]);
-    return x.at({i[0], mod(i[1], x.shape[1]), i[2] * block + floor_div(cell, block), i[3] * block + mod(cell, block)});
+    const Dim cell = channels_outermost ? mod(i[1], block * block) : floor_div(i[1], x.shape[1]);
+    const Dim channel = channels_outermost ? floor_div(i[1], block * block) : mod(i[1], x.shape[1]);
+    return x.at({i[0], channel, i[2] * block + floor_div(cell, block), i[3] * block + mod(cell, block)});
   })};
 }
 

@@ -1,18 +1,17 @@
 #include <numeric>
 
+#include "ops/compose.h"
+#include "ops/families/interpolate.h"
+#include "ops/families/quantise.h"
+#include "ops/invoke.h"
+#include "ops/math.h"
 #include "ops/registry.h"
 #include "shape/real.h"
 
 namespace pliant {
 namespace {
 
-Expr as_real(Dim value) { return cast(dim_expr(value), DType::kF32); }
-
-/// One place that an output element reads along an axis.
-struct Tap {
-  Expr index;
-  Expr weight;
-};
+using namespace math;
 
 /// Coordinates are computed in fp32 and in ONNX Runtime's order, so that "nearest" picks the same pixel.
 class Resize {
@@ -20,15 +19,17 @@ class Resize {
   explicit Resize(OpContext& op)
       : op_(op),
         x_(op.input(0)),
-        mode_(op.text("mode", "nearest")),
-        transform_(op.text("coordinate_transformation_mode", op.opset < 11 ? "asymmetric" : "half_pixel")),
-        rounding_(op.text("nearest_mode", op.opset < 11 ? "" : "round_prefer_floor")),
+        mode_(op.text("mode", "nearest") == "bilinear" ? "linear" : choice(op, "mode", {"nearest", "linear", "cubic"})),
+        transform_(op.opset < 11 ? "asymmetric"
+                                 : choice(op, "coordinate_transformation_mode",
+                                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+        rounding_(op.opset < 11
+                      ? ""
+                      : choice(op, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         shape_(x_.shape),
-        scales_(x_.rank(), real_expr(1)) {
-    if (mode_ != "nearest" && mode_ != "linear" && mode_ != "cubic") fail("it has the unknown mode '{}'", mode_);
-    if (op.integer("antialias", 0) != 0) fail_unsupported("antialias");
-    if (transform_ == "tf_crop_and_resize") fail_unsupported("tf_crop_and_resize");
-    if (mode_ != "nearest") expect_real(x_);
+        scales_(x_.rank(), real_expr(1)),
+        crops_(x_.rank(), {real_expr(0), real_expr(1)}) {
     std::vector<size_t> every(x_.rank());
     std::iota(every.begin(), every.end(), size_t{0});
     const std::vector<size_t> axes = op.axes(op.node.inputs.size(), x_.rank()).value_or(every);
@@ -37,7 +38,10 @@ class Resize {
     } else {
       read_scales(axes);
     }
+    if (crops()) read_crops(axes);
     for (const size_t axis : axes) {
+      if (scales_[axis] != real_expr(1) || crops_[axis] != std::pair(real_expr(0), real_expr(1)))
+        moved_.push_back(axis);
       if (shape_[axis] == x_.shape[axis]) continue;
       if (op.tracer.is_positive(x_.shape[axis])) continue;
       const Dim has_source = less_equal(1, x_.shape[axis]);
@@ -45,21 +49,52 @@ class Resize {
                         Rule::kAtLeast, fmt::format("needs something on axis {} to enlarge", axis),
                         {x_.size(axis), {1}});
     }
+    std::ranges::sort(moved_);
   }
 
   Value output() const {
-    return op_.tracer.map(x_.type, shape_, [&](const Dims& i) { return sample(i, 0, {}, {}); });
+    if (mode_ == "nearest" || is_float(x_.type)) return resized(x_);
+    if (size_of(x_.type) > 4 || x_.type == DType::kBool) fail_unsupported("interpolating {} tensors", name_of(x_.type));
+    const DType wide = size_of(x_.type) > 2 ? DType::kF64 : DType::kF32;
+    const Value result = resized(op_.tracer.map(wide, x_.shape, [&](const Dims& i) { return cast(x_.at(i), wide); }));
+    return op_.tracer.map(x_.type, shape_,
+                          [&](const Dims& i) { return quantised(result.at(i), integer_expr(0), x_.type); });
   }
 
  private:
+  bool crops() const { return transform_ == "tf_crop_and_resize"; }
+  bool drops_outside() const { return op_.integer("exclude_outside", 0) != 0; }
+  double cubic_slope() const { return op_.real("cubic_coeff_a", -0.75F); }
+
+  void read_crops(const std::vector<size_t>& axes) {
+    const Value& roi = input_of_rank(op_, 1, 1);
+    const int64_t count = std::ssize(axes);
+    op_.tracer.require_equal(roi.size(0), {2 * count}, "needs a start and an end for each axis");
+    for (int64_t k = 0; k < count; ++k) {
+      crops_[axes[static_cast<size_t>(k)]] = {cast(roi.at({k}), DType::kF32), cast(roi.at({count + k}), DType::kF32)};
+    }
+  }
+
+  /// With aligned corners, ONNX divides by the scaled size before it is rounded, and ONNX Runtime and PyTorch by the
+  /// rounded size. Scales in a model were exported with the second in mind; of a caller's, nothing tells.
+  void refuse_ambiguous_scale(size_t axis) const {
+    const Expr is_whole = is_equal(as_real(x_.shape[axis]) * scales_[axis], as_real(shape_[axis]));
+    if (!op_.tracer.decide(to_element(is_whole).value(), true)) {
+      fail_unsupported("align_corners with given scales that make a fractional size; give it sizes instead");
+    }
+  }
+
   void read_scales(const std::vector<size_t>& axes) {
     Dims scales;
+    bool caller_gives_them = false;
     if (op_.has("scales")) {
       for (const float scale : op_.attribute<std::vector<float>>("scales")) scales.push_back(real_constant(scale));
     } else {
       const size_t input = op_.opset < 11 ? 1 : 2;
       expect_real(op_.input(input));
       scales = op_.elements(input);
+      caller_gives_them =
+          op_.input(input).producer == nullptr && op_.tracer.find_weight(op_.input(input).name) == nullptr;
     }
     if (scales.size() != axes.size()) fail("it has {} scales for {} axes", scales.size(), axes.size());
     for (size_t k = 0; k < axes.size(); ++k) {
@@ -68,13 +103,14 @@ class Resize {
       scales_[axis] = real_dim_expr(scales[k], DType::kF32);
       shape_[axis] = to_element(cast(as_real(x_.shape[axis]) * scales_[axis], DType::kI64)).value();
       if (shape_[axis].bounds().low < 0 && !op_.tracer.is_positive(shape_[axis])) shape_[axis] = max(shape_[axis], 0);
+      if (caller_gives_them && transform_ == "align_corners") refuse_ambiguous_scale(axis);
     }
   }
 
   void read_sizes(const std::vector<size_t>& axes) {
     const Dims& sizes = op_.sizes(3);
     if (sizes.size() != axes.size()) fail("it has {} sizes for {} axes", sizes.size(), axes.size());
-    const std::string policy = op_.text("keep_aspect_ratio_policy", "stretch");
+    const std::string policy = choice(op_, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     std::optional<Expr> common;
     for (size_t k = 0; k < axes.size(); ++k) {
       const size_t axis = axes[k];
@@ -109,7 +145,12 @@ class Resize {
     if (transform_ == "align_corners") {
       return as_real(i) * as_real(x_.shape[axis] - 1) / as_real(max(shape_[axis] - 1, 1));
     }
-    if (transform_ != "half_pixel_symmetric") fail("it has the unknown coordinate mode '{}'", transform_);
+    if (crops()) {
+      const auto& [start, end] = crops_[axis];
+      const Expr last = as_real(x_.shape[axis] - 1);
+      return select(is_single, (start + end) * 0.5 * last,
+                    start * last + as_real(i) * (end - start) * last / as_real(max(shape_[axis] - 1, 1)));
+    }
     const Expr width = as_real(x_.shape[axis]);
     return width * 0.5 * (real_expr(1) - as_real(shape_[axis]) / (scale * width)) + centred;
   }
@@ -133,51 +174,73 @@ class Resize {
   }
 
   Expr clamped(size_t axis, const Expr& whole) const {
-    return apply(Op::kMin,
-                 {apply(Op::kMax, {cast(whole, DType::kI64), integer_expr(0)}), dim_expr(x_.shape[axis] - 1)});
+    return clamp_index(as_integer(whole), dim_expr(x_.shape[axis]));
   }
 
   std::vector<Tap> taps(size_t axis, Dim i) const {
-    if (mode_ == "nearest") return {{nearest(axis, i), real_expr(1)}};
+    if (mode_ == "nearest") return {{nearest(axis, i)}};
     const Expr at = coordinate(axis, i);
-    const Expr base = apply(Op::kFloor, {at});
-    const Expr fraction = at - base;
-    if (mode_ == "linear")
-      return {{clamped(axis, base), real_expr(1) - fraction}, {clamped(axis, base + 1.0), fraction}};
-
-    const double a = op_.real("cubic_coeff_a", -0.75F);
-    const bool drops_outside = op_.integer("exclude_outside", 0) != 0;
-    std::vector<Tap> result;
+    if (mode_ == "linear") return with_edges_repeated(linear_taps(at), x_.shape[axis]);
+    if (!drops_outside()) return with_edges_repeated(cubic_taps(at, cubic_slope()), x_.shape[axis]);
+    std::vector<Tap> kept = with_zeros_outside(cubic_taps(at, cubic_slope()), x_.shape[axis]);
     Expr total = real_expr(0);
-    for (int k = -1; k <= 2; ++k) {
-      const Expr d = k <= 0 ? fraction + -k : real_expr(k) - fraction;
-      Expr weight =
-          k == 0 || k == 1 ? (d * (a + 2) + -(a + 3)) * d * d + 1.0 : ((d * a + -5 * a) * d + 8 * a) * d + -4 * a;
-      const Expr index = clamped(axis, base + k);
-      if (drops_outside) weight = select(apply(Op::kEqual, {index, cast(base + k, DType::kI64)}), weight, real_expr(0));
-      total = total + weight;
-      result.push_back({index, weight});
-    }
-    for (Tap& tap : result) tap.weight = drops_outside ? tap.weight / total : tap.weight;
-    return result;
+    for (const Tap& tap : kept) total = total + zero_unless(tap.counts, tap.weight.value());
+    for (Tap& tap : kept) tap.weight = tap.weight.value() / total;
+    return kept;
   }
 
-  /// Interpolates along `axis` and those after it; `offsets` has the taps chosen on the `axes` before.
-  Expr sample(Dims i, size_t axis, std::vector<size_t> axes, const std::vector<Expr>& offsets) const {
-    if (axis == i.size()) return x_.at(i, axes, offsets);
-    if (scales_[axis] == real_expr(1)) return sample(i, axis + 1, axes, offsets);
-    const std::vector<Tap> along = taps(axis, i[axis]);
-    i[axis] = 0;
-    axes.push_back(axis);
-    std::optional<Expr> sum;
-    for (const Tap& tap : along) {
-      std::vector<Expr> chosen = offsets;
-      chosen.push_back(tap.index);
-      Expr term = sample(i, axis + 1, axes, chosen);
-      if (along.size() > 1) term = term * cast(tap.weight, term->type);
-      sum = sum ? *sum + term : term;
-    }
-    return *sum;
+  Value sampled(const Value& x, const std::vector<size_t>& axes) const {
+    Dims shape = crops() ? x.shape : shape_;
+    for (const size_t axis : axes) shape[axis] = shape_[axis];
+    return op_.tracer.map(x.type, shape, [&](const Dims& i) {
+      std::vector<std::vector<Tap>> along;
+      along.reserve(axes.size());
+      for (const size_t axis : axes) along.push_back(taps(axis, i[axis]));
+      return interpolate(x, i, axes, along);
+    });
+  }
+
+  /// To shrink without aliasing, the kernel is stretched over all the pixels that make one.
+  Value filtered(const Value& x, size_t axis) const {
+    Tracer& tracer = op_.tracer;
+    const Expr shrink = smaller(scales_[axis], real_expr(1));
+    const Expr support = real_expr(mode_ == "cubic" ? 2 : 1) / shrink;
+    // An empty result has a scale of 0, and so a kernel without end.
+    const Dim radius =
+        select(equal(shape_[axis], 0), 1, max(to_element(as_integer(call(Op::kCeil, support))).value(), 1));
+    const auto source = [&](Dim i, Dim tap) {
+      return call(Op::kFloor, coordinate(axis, i)) + as_real(tap + 1 - radius);
+    };
+    const Value weights = tracer.map_rows(DType::kF32, {shape_[axis], radius * 2}, 1, true, [&](const Dims& i) {
+      const Expr at = source(i[0], i[1]);
+      const Expr distance = call(Op::kAbs, at - coordinate(axis, i[0])) * shrink;
+      Expr weight =
+          mode_ == "cubic" ? cubic_weight(distance, cubic_slope()) : larger(real_expr(1) - distance, real_expr(0));
+      if (drops_outside()) weight = zero_unless(is_within(at, real_expr(0), as_real(x_.shape[axis] - 1)), weight);
+      return weight / call(Op::kReduceSum, weight);
+    });
+    Dims shape = x.shape;
+    shape[axis] = shape_[axis];
+    const Value sums = tracer.map_rows(x.type, joined(shape, {radius * 2}), x.rank(), false, [&](const Dims& i) {
+      const Tap tap{clamped(axis, source(i[axis], i.back())), weights.at({i[axis], i.back()})};
+      return call(Op::kReduceSum, interpolate(x, slice_of(i, 0, x.rank()), {axis}, {{tap}}));
+    });
+    return reshape(tracer, sums, shape);
+  }
+
+  Value resized(Value x) const {
+    const bool antialias = mode_ != "nearest" && op_.integer("antialias", 0) != 0;
+    if (!antialias && !crops()) return sampled(x, moved_);
+    // A crop may move every axis, which would be too many taps for one step.
+    for (const size_t axis : moved_) x = antialias ? filtered(x, axis) : sampled(x, {axis});
+    if (!crops()) return x;
+    return op_.tracer.map(x.type, shape_, [&](const Dims& i) {
+      Expr inside = condition_expr(1);
+      for (const size_t axis : moved_) {
+        inside = inside & is_within(coordinate(axis, i[axis]), real_expr(0), as_real(x_.shape[axis] - 1));
+      }
+      return select(inside, x.at(i), number(x.at(i), op_.real("extrapolation_value", 0)));
+    });
   }
 
   OpContext& op_;
@@ -187,6 +250,8 @@ class Resize {
   std::string rounding_;  // empty before opset 11, which rounds down to enlarge and up to shrink
   Dims shape_;
   std::vector<Expr> scales_;
+  std::vector<std::pair<Expr, Expr>> crops_;  // start and end, as fractions of the axis
+  std::vector<size_t> moved_;                 // the axes that change
 };
 
 }  // namespace

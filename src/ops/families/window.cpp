@@ -2,8 +2,15 @@
 
 #include <algorithm>
 
+#include "ops/compose.h"
+#include "plan/scalar.h"
+#include "shape/index_map.h"
+
 namespace pliant {
 namespace {
+
+/// A window of up to this many taps is spelled out in one expression; a larger one is a reduction.
+constexpr int64_t kMostUnrolledTaps = 25;
 
 void check_list(const char* name, const std::vector<int64_t>& values, size_t count, int64_t least) {
   if (values.size() != count) fail("it has {} {}, not {}", values.size(), name, count);
@@ -14,14 +21,14 @@ void check_list(const char* name, const std::vector<int64_t>& values, size_t cou
 
 }  // namespace
 
-Window::Window(const OpContext& op, std::vector<int64_t> kernel_shape)
+Window::Window(const OpContext& op, std::vector<int64_t> kernel_shape, size_t spatial_axes)
     : kernel(std::move(kernel_shape)),
       strides(op.integers("strides", std::vector<int64_t>(rank(), 1))),
       dilations(op.integers("dilations", std::vector<int64_t>(rank(), 1))),
       auto_pad(op.text("auto_pad", "NOTSET")) {
   const std::vector<int64_t> zeros(2 * rank(), 0);
   const std::vector<int64_t> pads = auto_pad == "VALID" ? zeros : op.integers("pads", zeros);
-  check_list("kernel sizes", kernel, op.input(0, 3).rank() - 2, 1);
+  check_list("kernel sizes", kernel, spatial_axes, 1);
   check_list("strides", strides, rank(), 1);
   check_list("dilations", dilations, rank(), 1);
   check_list("pads", pads, 2 * rank(), 0);
@@ -60,6 +67,23 @@ Dims Window::slide_over(OpContext& op, const Value& x) {
     sizes.push_back(count);
   }
   return sizes;
+}
+
+Value combine_taps(Tracer& tracer, DType type, const Dims& shape, const Dims& kernel, Op op,
+                   const std::function<Expr(const Dims&, const Dims&)>& term) {
+  const Dim taps = product(kernel);
+  if (!taps.is_constant() || taps.constant() > kMostUnrolledTaps) {
+    const Value results = tracer.map_rows(type, joined(shape, {taps}), shape.size(), false, [&](const Dims& i) {
+      return apply(op, {term(slice_of(i, 0, shape.size()), unravel(i.back(), kernel))});
+    });
+    return reshape(tracer, results, shape);
+  }
+  return tracer.map(type, shape, [&](const Dims& i) {
+    Expr total = term(i, unravel(0, kernel));
+    for (int64_t tap = 1; tap < taps.constant(); ++tap)
+      total = apply(combiner_of(op), {total, term(i, unravel(tap, kernel))});
+    return total;
+  });
 }
 
 }  // namespace pliant

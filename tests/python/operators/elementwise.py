@@ -99,4 +99,26 @@ CASTS = [
     op("CastLike", whole("n m"), x("1")),
 ]
 
-CASES = UNARY + BINARY + CASTS
+BEYOND_INT64 = [0, 1, 7, 2**63 - 1, 2**63, 2**63 + 12345, 2**64 - 1]
+WIDE = among("n m", BEYOND_INT64, np.uint64)
+RARE = [
+    *(op("Asinh", given) for given in (x("n m", scale=9), x("n m", scale=1e-6), among("n m", [-1e30, 1e30]))),
+    *(op("Acosh", given) for given in (uniform("n m", 1, 30), uniform("n m", 1, 1.001), among("n m", SPECIALS))),
+    *(op("Atanh", given) for given in (uniform("n m", -1, 1), x("n m", scale=1e-6), among("n m", SPECIALS))),
+    *(op("Shrink", given, lambd=1.5, bias=1.0) for given in (x("n m", scale=3), whole("n m", dtype=np.int32))),
+    *(
+        op("BitShift", operand, whole("m", 0, 8 * np.dtype(operand.dtype).itemsize, operand.dtype), direction=direction)
+        for operand in (whole("n m", 0, 256, np.uint8), whole("n m", 0, 2**32, np.uint32), WIDE)
+        for direction in ("LEFT", "RIGHT")
+    ),
+    *(
+        op(name, WIDE, among("m", BEYOND_INT64[1:], np.uint64))
+        for name in ("Add", "Div", "Mod", "Min", "Max", "Less", "GreaterOrEqual")
+    ),
+    *(op(name, WIDE) for name in ("Abs", "Sign")),
+    op("Clip", WIDE, np.uint64(5), np.uint64(2**63 + 1)),
+    op("Cast", WIDE, to=TensorProto.DOUBLE),
+    op("Cast", among("n m", [0, 3.5, 2.0**63, 1.5 * 2**63]), to=TensorProto.UINT64),
+]
+
+CASES = UNARY + BINARY + CASTS + RARE

@@ -1,6 +1,6 @@
 import numpy as np
 
-from .notation import floats, listed, op, size, uniform, weight, x
+from .notation import among, floats, listed, op, size, uniform, weight, whole, x
 
 MAP = x("n 4 h w")
 SAME = ("SAME_UPPER", "SAME_LOWER")
@@ -82,4 +82,24 @@ RESAMPLING = [
     op("Resize", op("Cast", uniform("n 3 h w", 0, 255), to=2), None, np.float32([1, 1, 2, 2])),
 ]
 
-CASES = CONVOLUTIONS + POOLS + RESAMPLING
+HALVED = {"kernel_shape": [2, 2], "strides": [2, 2]}
+RARE = [
+    *(op("MaxPool", MAP, outputs=2, storage_order=order, **WINDOWS[k]) for order in (0, 1) for k in (1, 3, 6)),
+    op("MaxPool", among("n 2 k h w", [0, 1]), outputs=2, kernel_shape=[3, 3, 3]),
+    op("MaxUnpool", x("1 1 2 2"), np.int64([[[[5, 3], [8, 15]]]]), **HALVED),
+    *(op("LpPool", MAP, p=p, opset=18, **WINDOWS[k]) for p in (1, 2, 3) for k in (1, 3)),
+    op("GlobalLpPool", MAP, p=3),
+    op("LRN", x("n 8 h w", scale=9), size=5, alpha=0.01, beta=0.6, bias=2.0),
+    *(op("LpNormalization", x("n h m"), p=p, axis=axis) for p in (1, 2) for axis in (1, -1)),
+    op("LpNormalization", among("n m", [0])),
+    op("MeanVarianceNormalization", MAP),
+    op("MeanVarianceNormalization", MAP, axes=[2, 3]),
+    *(op("Hardmax", among("n h m", [0, 1, 2]), axis=1, opset=opset) for opset in (11, 13)),
+    op("CenterCropPad", MAP, [8, 8], axes=[-2, -1], opset=18),
+    op("Col2Im", x("n 12 20"), [7, 10], [3, 2], strides=[2, 2], pads=[1, 1, 1, 0], dilations=[1, 2], opset=18),
+    op("Col2Im", x("n 72 6"), [8, 7], [6, 6], opset=18),
+    op("ReverseSequence", x("h n w"), whole("n", 1, 8)),
+    op("ReverseSequence", x("n h"), whole("n", 1, 8), batch_axis=0, time_axis=1),
+]
+
+CASES = CONVOLUTIONS + POOLS + RESAMPLING + RARE
