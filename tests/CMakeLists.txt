@@ -32,3 +32,8 @@ foreach(area ${areas})
     pliant_add_tests(${area})
   endif()
 endforeach()
+
+# For python/test_plugins.py.
+add_library(pliant_example_plugin MODULE ${PROJECT_SOURCE_DIR}/examples/plugin/my_operators.cpp)
+target_link_libraries(pliant_example_plugin PRIVATE pliant)
+add_dependencies(programs pliant_example_plugin)

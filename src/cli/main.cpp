@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/parser.h"
+#include "pliant/plugin.h"
 
 namespace pliant::cli {
 namespace {
@@ -57,6 +58,7 @@ ExitStatus dispatch(std::vector<std::string> words) {
   const std::optional<CommandLine> line = parse_command_line(command, {words.begin() + 1, words.end()});
   if (!line) return kDone;
   if (line->has("--verbose")) set_log_level(line->all("--verbose").size() > 1 ? LogLevel::kDebug : LogLevel::kInfo);
+  for (const std::string& library : line->all("--plugin")) load_plugin(library);
   return command.run(*line);
 }
 

@@ -75,6 +75,8 @@ void refuse_unknown(const Command& command, const std::vector<Option>& options, 
 
 std::optional<CommandLine> parse_command_line(const Command& command, const std::vector<std::string>& words) {
   std::vector<Option> options = command.options;
+  options.push_back(
+      {.names = "--plugin", .value = "LIBRARY", .help = "Load a library of your own operators", .repeatable = true});
   options.push_back({.names = "-v,--verbose", .help = "Log what pliant does to standard error; twice for more"});
 
   CLI::App app(command.summary, "pliant " + command.name);

@@ -18,7 +18,7 @@ std::span<const size_t> size_inputs(const Node& node) {
       {"ConstantOfShape", {0}}, {"CumSum", {1}},        {"Expand", {1}},    {"If", {0}},         {"OneHot", {1}},
       {"Pad", {1, 3}},          {"Range", {0, 1, 2}},   {"Reduce", {1}},    {"Reshape", {1}},    {"Resize", {2, 3}},
       {"Slice", {1, 2, 3, 4}},  {"Split", {1}},         {"Squeeze", {1}},   {"Tile", {1}},       {"TopK", {1}},
-      {"Unsqueeze", {1}},       {"Upsample", {1}}};
+      {"Unsqueeze", {1}},       {"Upsample", {1}},      {"CumProd", {1}}};
   std::string_view op = node.op;
   if (op.starts_with("Reduce")) op = "Reduce";
   if (op == "Resize" && node.inputs.size() == 2) op = "Upsample";  // opset 10

@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "passes/editing.h"
 #include "passes/passes.h"
+#include "plan/algorithm.h"
 
 // Arithmetic is always in fp32; only storage changes. fp16 is used where it pays, on the way from one product to the
 // next. What comes before the first product or after the last stays in fp32, so coordinates keep their meaning. So does
@@ -64,6 +65,7 @@ class HalfAssigner {
       mark_huge_results(plan_.steps[i]);
     }
     for (size_t i = plan_.steps.size(); i-- > 0;) {
+      if (is_routine(plan_.steps[i])) continue;  // what is sorted or compared keeps its digits
       const std::vector<BufferId> written = buffers_written(plan_.steps[i]);
       if (half_step_[i] ||
           std::any_of(written.begin(), written.end(), [&](BufferId id) { return feeds_product(id); })) {
@@ -84,11 +86,20 @@ class HalfAssigner {
       if (less(matmul->a.shape.back(), kShortestHalfProduct) == 1) return false;
     }
     const std::vector<View*> operands = operands_of(step);
-    return !is_map(step) &&
+    return !operands.empty() &&
            std::none_of(operands.begin(), operands.end(), [&](const View* view) { return is_huge(view->buffer); });
   }
 
+  void mark_huge_results(const Routine& routine) {
+    const auto* scatter = std::get_if<Scatter>(&routine.algorithm->kind);
+    const bool keeps_range =
+        std::holds_alternative<Recurrence>(routine.algorithm->kind) || (scatter != nullptr && !scatter->combine);
+    if (keeps_range && std::ranges::none_of(routine.operands, [&](BufferId id) { return is_huge(id); })) return;
+    for (const BufferId id : routine.results) huge_[static_cast<size_t>(id)] = is_float(plan_.buffer(id).type);
+  }
+
   void mark_huge_results(const Step& step) {
+    if (const auto* routine = std::get_if<Routine>(&step.primitive)) return mark_huge_results(*routine);
     // With no weights in it, nothing has trained a product to stay small: it is attention that is not normalised.
     const auto* matmul = std::get_if<MatMul>(&step.primitive);
     bool result_is_huge = matmul != nullptr && !is_constant(matmul->a.buffer) && !is_constant(matmul->b.buffer);
@@ -138,7 +149,8 @@ class HalfAssigner {
 
   bool may_narrow(BufferId id) const {
     const Buffer& buffer = plan_.buffer(id);
-    return buffer.role == BufferRole::kTemporary && buffer.type == DType::kF32 && feeds_product(id) && !is_huge(id);
+    return buffer.role == BufferRole::kTemporary && buffer.type == DType::kF32 && feeds_product(id) && !is_huge(id) &&
+           !uses_.is_pinned(id);
   }
 
   void narrow_results(size_t number) {

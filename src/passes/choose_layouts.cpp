@@ -36,8 +36,9 @@ class LayoutChooser {
   void run() {
     for (Step& step : plan_.steps) {
       follow_new_layouts(step);
+      if (!is_map(step)) continue;
       const BufferId id = step.stores[0].place->buffer;
-      if (!is_map(step) || !uses_.producer(id) || !plain_store_axes(step)) continue;
+      if (!uses_.producer(id) || uses_.is_pinned(id) || !plain_store_axes(step)) continue;
       const std::optional<Order> order = preferred_order(step);
       if (order && !std::is_sorted(order->begin(), order->end()) && readers_accept(step, *order))
         change_layout(step, *order);

@@ -22,6 +22,10 @@ void compact_buffers(Plan& plan) {
       renumber(attention->positions->rows);
       renumber(attention->positions->columns);
     }
+    if (auto* routine = std::get_if<Routine>(&step.primitive)) {
+      for (BufferId& id : routine->operands) renumber(id);
+      for (BufferId& id : routine->results) renumber(id);
+    }
     rewrite_stores(step, [&](const Expr& expr) {
       if (expr->op != Op::kLoad) return expr;
       ExprNode load = *expr;

@@ -49,10 +49,9 @@ void distribute_constants(Plan& plan) {
   const std::vector<bool> constant = constant_buffers(plan);
   std::vector<std::vector<Step>> replacements(plan.steps.size());
   for (const Step& sum : plan.steps) {
+    if (!is_map(sum)) continue;
     const Store& store = sum.stores[0];
-    if (!is_map(sum) || store.value->op != Op::kAdd || !stores_in_order(plan, sum) ||
-        !uses.producer(store.place->buffer))
-      continue;
+    if (store.value->op != Op::kAdd || !stores_in_order(plan, sum) || !uses.producer(store.place->buffer)) continue;
     const std::vector<Expr>& args = store.value->args;
     if (!is_plain_load(args[0]) || !is_plain_load(args[1])) continue;
     const size_t side = constant[static_cast<size_t>(args[0]->buffer)] ? 0 : 1;

@@ -6,9 +6,15 @@
 
 namespace pliant {
 
-Uses::Uses(const Plan& plan) : readers_(plan.buffers.size()), writers_(plan.buffers.size()) {
+Uses::Uses(const Plan& plan)
+    : readers_(plan.buffers.size()), writers_(plan.buffers.size()), pinned_(plan.buffers.size()) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     for (const BufferId id : buffers_read(plan.steps[i])) readers(id).push_back(i);
+    if (const auto* routine = std::get_if<Routine>(&plan.steps[i].primitive)) {
+      for (const BufferId id : routine->operands) pinned_[static_cast<size_t>(id)] = true;
+      for (const BufferId id : routine->results) pinned_[static_cast<size_t>(id)] = true;
+      continue;
+    }
     for (const BufferId id : buffers_written(plan.steps[i])) {
       if (plan.buffer(id).role == BufferRole::kTemporary) writers_[static_cast<size_t>(id)].push_back(i);
     }
@@ -38,6 +44,8 @@ std::vector<int64_t> typical_symbols(const Plan& plan, int64_t size) {
 }
 
 bool is_map(const Step& step) { return std::holds_alternative<Map>(step.primitive); }
+
+bool is_routine(const Step& step) { return std::holds_alternative<Routine>(step.primitive); }
 
 std::vector<Expr> loads_of(const Step& step) {
   std::vector<Expr> loads;

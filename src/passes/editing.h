@@ -17,22 +17,27 @@ class Uses {
 
   std::vector<size_t>& readers(BufferId id) { return readers_[static_cast<size_t>(id)]; }
   const std::vector<size_t>& readers(BufferId id) const { return readers_[static_cast<size_t>(id)]; }
-  /// The step that writes a temporary, if there is just one.
+  /// The step that writes a temporary, if there is just one and it is no Routine.
   std::optional<size_t> producer(BufferId id) const;
   /// The same, if the temporary also has just one reader.
   std::optional<size_t> private_producer(BufferId id) const;
+  /// Whether a Routine reads or fills the buffer, which must then keep its layout and its type.
+  bool is_pinned(BufferId id) const { return pinned_[static_cast<size_t>(id)]; }
   /// Notes that step `to` has taken over the reads of `step`, which is at `from`.
   void move_reads(const Step& step, size_t from, size_t to);
 
  private:
   std::vector<std::vector<size_t>> readers_;
   std::vector<std::vector<size_t>> writers_;
+  std::vector<bool> pinned_;
 };
 
 /// `size` for every symbol, for choices that may affect speed but not results.
 std::vector<int64_t> typical_symbols(const Plan& plan, int64_t size);
 
 bool is_map(const Step& step);
+/// Such a step has no stores.
+bool is_routine(const Step& step);
 /// The distinct loads in a step's expressions.
 std::vector<Expr> loads_of(const Step& step);
 bool contains(const Expr& root, const std::function<bool(const Expr&)>& test);

@@ -24,16 +24,14 @@ bool is_fixed(const Plan& plan, const Step& step) {
     symbolic = symbolic || view->offset.has_symbol() || any_symbol(view->shape) || any_symbol(view->strides);
   }
   if (const auto* conv = std::get_if<Conv>(&step.primitive)) symbolic = symbolic || any_symbol(conv->pads_before);
-  for (const Store& store : step.stores) {
-    symbolic = symbolic || any_symbol(plan.buffer(store.place->buffer).shape);
-    symbolic = symbolic || any_symbol(dims_of({store.place, store.value}));
-  }
+  for (const BufferId id : buffers_written(step)) symbolic = symbolic || any_symbol(plan.buffer(id).shape);
+  for (const Store& store : step.stores) symbolic = symbolic || any_symbol(dims_of({store.place, store.value}));
   return !symbolic;
 }
 
 bool is_small_enough(const Plan& plan, const Step& step, const std::vector<BufferId>& reads) {
   const Dim points = product(step.shape);
-  if (!is_map(step)) {
+  if (!is_map(step) && !is_routine(step)) {
     const View& second = *views_of(step.primitive)[1];
     return (points * floor_div(product(second.shape), step.shape.back())).constant() <= kMostFoldedMultiplications;
   }
@@ -65,16 +63,17 @@ void fold_constants(Plan& plan) {
   std::vector<void*> memory(plan.buffers.size());
   std::vector<BufferId> folded;
   for (Step& step : plan.steps) {
-    const BufferId id = step.stores[0].place->buffer;
-    if (!constant[static_cast<size_t>(id)]) continue;
-    Buffer& buffer = plan.buffer(id);
-    if (memory[static_cast<size_t>(id)] == nullptr) {
+    const std::vector<BufferId> written = buffers_written(step);
+    if (written.empty() || !constant[static_cast<size_t>(written[0])]) continue;
+    for (const BufferId id : written) {
+      if (memory[static_cast<size_t>(id)] != nullptr) continue;
+      Buffer& buffer = plan.buffer(id);
       buffer.data = Tensor(buffer.type, evaluate(buffer.shape, {}));
       memory[static_cast<size_t>(id)] = buffer.data.data();
       folded.push_back(id);
     }
     interpret(plan, step, {}, memory);
-    step.stores.clear();
+    step = {};
   }
   for (const BufferId id : folded) plan.buffer(id).role = BufferRole::kConstant;
 }

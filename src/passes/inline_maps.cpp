@@ -41,7 +41,9 @@ class Inliner {
  public:
   explicit Inliner(Plan& plan) : plan_(plan), uses_(plan), constant_(constant_buffers(plan)) {
     product_.assign(plan.buffers.size(), kNoProduct);
-    for (const Step& step : plan.steps) product_[target(step)] = product_behind(step);
+    for (const Step& step : plan.steps) {
+      if (!is_routine(step)) product_[target(step)] = product_behind(step);
+    }
   }
 
   /// From the outputs backwards, so that the branches of x * f(x) meet in one step before x is looked at.

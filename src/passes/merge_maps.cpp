@@ -15,9 +15,8 @@ class MapMerger {
   void run() {
     for (size_t number = 0; number < plan_.steps.size(); ++number) {
       Step& step = plan_.steps[number];
-      const BufferId target = step.stores[0].place->buffer;
-      const bool is_simple =
-          is_map(step) && !has_reduction(step) && stores_in_order(plan_, step) && uses_.producer(target);
+      const bool is_simple = is_map(step) && !has_reduction(step) && stores_in_order(plan_, step) &&
+                             uses_.producer(step.stores[0].place->buffer);
       const std::optional<size_t> host = is_simple ? find_host(number) : std::nullopt;
       for (const BufferId id : buffers_written(step))
         last_write_[static_cast<size_t>(id)] = static_cast<int>(host.value_or(number));

@@ -16,6 +16,10 @@ class Narrower {
 
   void run() {
     for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
+      if (is_routine(*step)) {
+        for (const BufferId id : buffers_read(*step)) note(id, Demand(plan_.buffer(id).shape.size()));
+        continue;
+      }
       const BufferId id = step->stores[0].place->buffer;
       if (uses_.producer(id) && !demands_.contains(id)) {
         step->stores.clear();

@@ -37,7 +37,8 @@ void scatters_to_selects(Plan& plan) {
   for (size_t i = 1; i < plan.steps.size(); ++i) {
     Step& copy = plan.steps[i - 1];
     Step& update = plan.steps[i];
-    if (copy.stores.empty() || copy.stores[0].place->buffer != update.stores[0].place->buffer) continue;
+    if (copy.stores.empty() || update.stores.empty()) continue;
+    if (copy.stores[0].place->buffer != update.stores[0].place->buffer) continue;
     Store& whole = copy.stores[0];
     if (const std::optional<Expr> value = after_update(plan, update, whole.place->indices, whole.value)) {
       whole.value = *value;

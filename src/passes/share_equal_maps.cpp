@@ -12,6 +12,10 @@ void share_equal_maps(Plan& plan) {
   std::iota(twin.begin(), twin.end(), 0);
   std::unordered_multimap<Expr, const Step*> by_value;
   for (Step& step : plan.steps) {
+    if (auto* routine = std::get_if<Routine>(&step.primitive)) {
+      for (BufferId& id : routine->operands) id = twin[static_cast<size_t>(id)];
+      continue;
+    }
     for (View* view : views_of(step.primitive)) view->buffer = twin[static_cast<size_t>(view->buffer)];
     rewrite_values(step, [&](const Expr& expr) {
       if (expr->op != Op::kLoad) return expr;

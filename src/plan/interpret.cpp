@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/parallel.h"
 #include "plan/program.h"
+#include "plan/routines/host.h"
 #include "plan/scalar.h"
 #include "shape/evaluate.h"
 #include "shape/real.h"
@@ -85,8 +86,8 @@ struct Array {
 /// Fills one row of a primitive's result, along the step's last axis.
 using RowFunction = std::function<void(const Point&, std::vector<double>&)>;
 
-RowFunction rows_of(const Memory& /*memory*/, const Map& /*map*/) { return nullptr; }
-RowFunction rows_of(const Memory& /*memory*/, const Routine& /*routine*/) { return nullptr; }
+/// The other primitives have no result.
+RowFunction rows_of(const Memory& /*memory*/, const auto& /*primitive*/) { return nullptr; }
 
 RowFunction rows_of(const Memory& memory, const MatMul& matmul) {
   return [a = Array(memory, matmul.a), b = Array(memory, matmul.b), right = std::vector<double>()](
@@ -306,6 +307,20 @@ class Interpreter {
   std::vector<double> results_;
 };
 
+void run_routine(const Plan& plan, const Routine& routine, const Memory& memory) {
+  const auto tensor_of = [&](BufferId id) {
+    const Buffer& buffer = plan.buffer(id);
+    if (buffer.role == BufferRole::kConstant) return gather_constant(plan, plan.dense_view(id), buffer.type);
+    return Tensor(buffer.type, evaluate(buffer.shape, memory.symbols()), memory.address(id));
+  };
+  HostCall call{.for_each = [](int64_t count, const auto& work) {
+    for (int64_t task = 0; task < count; ++task) work(task);
+  }};
+  std::ranges::transform(routine.operands, std::back_inserter(call.operands), tensor_of);
+  std::ranges::transform(routine.results, std::back_inserter(call.results), tensor_of);
+  run_on_host(*routine.algorithm, call);
+}
+
 template <size_t kBytes>
 void copy_strided(char* to, const char* from, int64_t count, int64_t stride) {
   for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * kBytes, from + i * stride * int64_t{kBytes}, kBytes);
@@ -315,6 +330,7 @@ void copy_strided(char* to, const char* from, int64_t count, int64_t stride) {
 
 void interpret(const Plan& plan, const Step& step, std::span<const int64_t> symbols, std::span<void* const> memory) {
   const Memory access(plan, symbols, memory);
+  if (const auto* routine = std::get_if<Routine>(&step.primitive)) return run_routine(plan, *routine, access);
   constexpr int64_t kPointsInAPart = 1 << 15;
   constexpr int64_t kMostParts = 16;
   // Indices that come from data may repeat, and then the order of the stores matters.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "plan/algorithm.h"
 #include "plan/plan.h"
 #include "shape/real.h"
 
@@ -21,6 +22,13 @@ std::string view_text(const Plan& plan, const View& view) {
                      to_string(view.strides));
 }
 
+std::string buffer_lines(const Plan& plan, std::string_view label, const std::vector<BufferId>& ids) {
+  std::string text;
+  for (const BufferId id : ids)
+    text += fmt::format("\n    {} {} {}", label, buffer_name(plan, id), to_string(plan.buffer(id).shape));
+  return text;
+}
+
 std::string heading(const Plan& plan, const Step& step) {
   std::string text = "Map";
   if (std::holds_alternative<MatMul>(step.primitive)) text = "MatMul";
@@ -33,8 +41,11 @@ std::string heading(const Plan& plan, const Step& step) {
     if (attention->positions)
       text += fmt::format(" positions {}x{}", attention->positions->height, attention->positions->width);
   }
-  text += " " + to_string(step.shape);
+  const auto* routine = std::get_if<Routine>(&step.primitive);
+  text = routine != nullptr ? name_of(*routine->algorithm) : text + " " + to_string(step.shape);
   if (!step.nodes.empty()) text += "  " + step.nodes.front();
+  if (routine != nullptr)
+    text += buffer_lines(plan, "of", routine->operands) + buffer_lines(plan, "to", routine->results);
   for (const View* view : views_of(step.primitive)) text += "\n    of " + view_text(plan, *view);
   return text;
 }

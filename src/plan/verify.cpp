@@ -13,7 +13,11 @@ class StepVerifier {
       : plan_(plan), step_(step), indices_(plan.dims->indices(step.shape)) {}
 
   void check(const std::vector<bool>& written) const {
-    expect(!step_.stores.empty(), "stores nothing");
+    if (const auto* routine = std::get_if<Routine>(&step_.primitive)) {
+      check_routine(*routine);
+    } else {
+      expect(!step_.stores.empty(), "stores nothing");
+    }
     const std::vector<BufferId> targets = buffers_written(step_);
     for (const BufferId id : buffers_read(step_)) {
       expect(written[static_cast<size_t>(id)], "reads a buffer that nothing has written");
@@ -55,6 +59,12 @@ class StepVerifier {
     expect(expr->indices.size() == plan_.buffer(expr->buffer).shape.size(), "loads with the wrong rank");
     expect(expr->type == compute_type(plan_.buffer(expr->buffer).type), "loads the wrong type");
     for (const Dim index : expr->indices) check_dim(index);
+  }
+
+  void check_routine(const Routine& routine) const {
+    expect(routine.algorithm != nullptr && step_.shape.empty() && step_.stores.empty(), "is no plain routine");
+    for (const BufferId id : routine.results)
+      expect(plan_.buffer(id).role == BufferRole::kTemporary, "fills a buffer that is no temporary");
   }
 
   void check_attention(const Attention& attention) const {

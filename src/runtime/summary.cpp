@@ -4,9 +4,15 @@
 
 #include <set>
 
+#include "plan/algorithm.h"
+
 namespace pliant {
 
 std::string summarise(const Plan& plan, const Step& step, const Binding& binding) {
+  if (const auto* routine = std::get_if<Routine>(&step.primitive)) {
+    const std::vector<BufferId>& sized = routine->operands.empty() ? routine->results : routine->operands;
+    return name_of(*routine->algorithm) + " " + to_string(binding.values(plan.buffer(sized.front()).shape));
+  }
   const std::string shape = to_string(binding.values(step.shape));
   std::string text = (has_reduction(step) ? "Rows " : "Map ") + shape;
   if (const auto* matmul = std::get_if<MatMul>(&step.primitive)) {

@@ -8,14 +8,14 @@ import pytest
 
 import library
 from harness import ROOT, assert_same, onnxruntime_outputs, port, save_model
-from operators import attention, blocks, elementwise, movement, quantised, reductions, sampling, spatial
+from operators import attention, blocks, elementwise, movement, quantised, reductions, routines, sampling, spatial
 from operators.notation import build, ops_in
 
-FAMILIES = (elementwise, movement, reductions, spatial, sampling, attention, quantised, blocks)
+FAMILIES = (elementwise, movement, reductions, routines, spatial, sampling, attention, quantised, blocks)
 
 
 # Their shapes can be judged, but they do not run.
-SHAPE_RULE_ONLY = {"NonMaxSuppression", "NonZero"}
+SHAPE_RULE_ONLY = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 
 
 def named_cases(families):

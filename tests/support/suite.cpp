@@ -175,6 +175,20 @@ Names indexing(Network& n) {
           n.op("Shape", {rows})};
 }
 
+Names routines(Network& n) {
+  const std::string x = n.tokens(9);
+  const Names top = n.op_with_outputs("TopK", 2, {x, n.integers({3})}, {{"axis", 1}});
+  const Attributes thresholds{{"score_threshold", 0.1F}, {"iou_threshold", 0.3F}, {"max_output_boxes", 20}};
+  Names outputs = n.op_with_outputs("EfficientNMS_TRT", 4, {n.slice(x, 2, 0, 4), n.slice(x, 2, 4, 6)}, thresholds);
+  const std::string steps = n.transpose(n.slice(x, 1, 0, 6), {1, 0, 2});
+  outputs.push_back(n.linear(n.op("LSTM", {steps, n.random({1, 64, 9}, 0.3F), n.random({1, 64, 16}, 0.3F)}), 16, 8));
+  outputs.push_back(n.op("ScatterElements", {x, top[1], top[0]}, {{"axis", 1}, {"reduction", "add"}}));
+  outputs.push_back(n.op("Det", {n.reshape(top[0], {-1, 3, 3})}));
+  outputs.push_back(n.op("CumSum", {x, n.integer(1)}));
+  outputs.push_back(n.op("Add", {x, n.op("CumSum", {n.op("Abs", {n.random({9})}), n.integer(0)})}));
+  return outputs;
+}
+
 Names broadcasting(Network& n) {
   const std::string a = n.input("a", DType::kF32, {"batch", "rows", 12});
   const std::string b = n.input("b", DType::kF32, {"others", 12, "columns"});
@@ -225,6 +239,7 @@ const std::vector<SuiteCase>& suite() {
       {"reductions", reductions, {{{2, 5, 37}}, {{1, 130, 37}}, {{1, 1, 37}}}},
       {"sampling", sampling, {{{1, 5, 8, 8}}, {{2, 5, 5, 11}}}},
       {"indexing", indexing, {{{2, 9}}, {{1, 1}}}},
+      {"routines", routines, {{{2, 5, 9}}, {{1, 2100, 9}}}},
       {"broadcasting",
        broadcasting,
        {{{2, 5, 12}, {2, 12, 7}, {5, 7}}, {{1, 4, 12}, {3, 12, 8}, {1, 8}}, {{2, 1, 12}, {1, 12, 1}, {3, 2}}}},

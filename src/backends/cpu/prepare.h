@@ -32,7 +32,7 @@ KernelMaker prepare(const StepContext& context, const Map& map);
 KernelMaker prepare(const StepContext& context, const MatMul& matmul);
 KernelMaker prepare(const StepContext& context, const Conv& conv);
 KernelMaker prepare(const StepContext& context, const Attention& attention);
-inline KernelMaker prepare(const StepContext& /*context*/, const Routine& /*routine*/) { return nullptr; }
+KernelMaker prepare(const StepContext& context, const Routine& routine);
 
 /// Adds steps that convert what a primitive reads, and what Attention writes, where that is narrower than float32.
 void widen_operands(Plan& plan);

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/device/arena.h"
 #include "backends/cuda/launcher.h"
+#include "backends/cuda/routines/choose.h"
 #include "base/fail.h"
 
 namespace pliant::cuda {
@@ -78,7 +79,8 @@ class CudaExecutor final : public Executor {
     const Schedule& schedule = bound.schedule_for_run();
     const Addresses addresses = place(bound, schedule, arguments);
     copy_staged(bound.plan(), BufferRole::kInput);
-    KnownShape* known = graphs_ && !schedule.launches.empty() && !caller_is_capturing() ? meet(any) : nullptr;
+    const bool suits_a_graph = graphs_ && !schedule.launches.empty() && !reports_while_running(bound.plan());
+    KnownShape* known = suits_a_graph && !caller_is_capturing() ? meet(any) : nullptr;
     if (known == nullptr) {
       own_->launcher.start(schedule.launches, addresses, stream_);
     } else {

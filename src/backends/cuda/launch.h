@@ -102,6 +102,8 @@ struct KernelLaunch {
   std::vector<Parameter> parameters;
   /// A large constant that it reads, if any.
   Pointer weights;
+  /// False for a user's kernel, which does not wait.
+  bool may_start_early = true;
 };
 
 class Libraries;

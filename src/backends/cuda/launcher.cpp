@@ -75,7 +75,7 @@ void Launcher::start_one(const ReadyLaunch& ready, bool follows_kernels, Address
   const auto& kernel = std::get<KernelLaunch>(ready.launch);
   std::array<CUlaunchAttribute, 2> attributes{};
   unsigned count = 0;
-  if (dependent_launch_ && follows_kernels) {
+  if (dependent_launch_ && follows_kernels && kernel.may_start_early) {
     attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attributes[count++].value.programmaticStreamSerializationAllowed = 1;
   }

@@ -9,6 +9,7 @@
 #include "backends/cuda/hopper_choice.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/library/choose.h"
+#include "backends/cuda/routines/choose.h"
 #include "backends/cuda/stand_in.h"
 #include "base/fail.h"
 #include "base/log.h"
@@ -17,7 +18,7 @@ namespace pliant::cuda {
 namespace {
 
 std::vector<Implementation> list_implementations(const std::string& skip) {
-  std::vector<Implementation> all = {{"map", choose_map}, {"few_rows", choose_few_rows}};
+  std::vector<Implementation> all = {{"map", choose_map}, {"routine", choose_routine}, {"few_rows", choose_few_rows}};
   std::ranges::copy(attention_implementations(), std::back_inserter(all));
   std::ranges::copy(hopper_implementations(), std::back_inserter(all));
   all.insert(
@@ -101,7 +102,7 @@ std::optional<StepLaunches> Planner::plan_stand_in(size_t step, const Binding& b
 
 StepLaunches Planner::plan_step(size_t number, const Binding& binding) {
   const Step& step = plan_.steps[number];
-  if (step.stores.empty() || is_empty(step, binding)) return {};
+  if (is_empty(step, binding) || (step.stores.empty() && !std::holds_alternative<Routine>(step.primitive))) return {};
   StepState& state = steps_[number];
   auto& kernels = state.kernels;
   for (size_t i = 0; i < implementations_.size(); ++i) {

@@ -3,6 +3,7 @@
 
 #include "base/element.h"
 #include "ops/compose.h"
+#include "ops/families/scatter.h"
 #include "ops/registry.h"
 
 // Operators that read or write at positions given by another tensor.
@@ -17,11 +18,6 @@ const Value& index_input(const OpContext& op, size_t least_rank = 0) {
 }
 
 Expr checked(const Expr& index, Dim size) { return apply(Op::kCheckIndex, {index, dim_expr(size)}); }
-
-void refuse_reduction(const OpContext& op) {
-  const std::string reduction = op.text("reduction", "none");
-  if (reduction != "none") fail_unsupported("the reduction '{}'", reduction);
-}
 
 /// The least and the greatest element of a tensor, where it has any.
 struct Extremes {
@@ -148,11 +144,10 @@ void require_updates(OpContext& op, const Dims& shape) {
 }
 
 Outputs scatter_elements(OpContext& op) {
-  refuse_reduction(op);
   const size_t axis = require_elementwise_indices(op);
   require_updates(op, op.input(1).shape);
-  return {op.tracer.scatter(op.input(0), op.input(2),
-                            [&](const Value& out, const Dims& i) { return element_along(out, op.input(1), axis, i); })};
+  return {scatter_in_order(op, op.input(1).shape, 0,
+                           [&](const Value& out, const Dims& i) { return element_along(out, op.input(1), axis, i); })};
 }
 
 /// GatherND and ScatterND: each row of the indices is a position on `depth` axes after the batch axes.
@@ -201,11 +196,12 @@ Outputs gather_nd(OpContext& op) {
 }
 
 Outputs scatter_nd(OpContext& op) {
-  refuse_reduction(op);
   const Tuples tuples(op, 0);
   require_updates(op, tuples.shape);
-  return {op.tracer.scatter(op.input(0), op.input(2),
-                            [&](const Value& out, const Dims& i) { return tuples.element(out, i); })};
+  const auto place = [&](const Value& out, const Dims& i) { return tuples.element(out, i); };
+  if (is_plain_assignment(op)) return {op.tracer.scatter(op.input(0), op.input(2), place)};
+  const size_t row_axes = op.input(1).rank() - 1;
+  return {scatter_in_order(op, slice_of(tuples.shape, 0, row_axes), tuples.shape.size() - row_axes, place)};
 }
 
 Outputs one_hot(OpContext& op) {

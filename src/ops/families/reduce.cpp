@@ -121,20 +121,6 @@ Operator position_of(Op extreme) {
   };
 }
 
-/// Each element is a masked sum of its own, so the cost is quadratic in the axis.
-Outputs cumulative_sum(OpContext& op) {
-  const Value& x = op.input(0);
-  if (op.sizes(1).size() != 1) fail("it needs one axis");
-  const size_t axis = normalise_axis(op.tracer.decide(op.sizes(1)[0]), x.rank());
-  const Value terms = op.tracer.map(x.type, joined(x.shape, {x.shape[axis]}), [&](Dims i) {
-    const Dim behind = op.integer("reverse", 0) != 0 ? i.back() - i[axis] : i[axis] - i.back();
-    i[axis] = i.back();
-    i.pop_back();
-    return x.at(i, less_equal(op.integer("exclusive", 0) != 0 ? 1 : 0, behind));
-  });
-  return {reduce_rows(op.tracer, terms, Op::kReduceSum)};
-}
-
 /// Changes each row along the node's axis. `change` gets an element, its place in the row, and the row's length.
 Operator row_function(std::function<Expr(const Expr&, Dim, Dim)> change) {
   return [change = std::move(change)](OpContext& op) -> Outputs {
@@ -180,7 +166,6 @@ void add_reduce_operators(Registry& registry) {
   registry["ReduceLogSumExp"] = log_sum_exp;
   registry["ArgMax"] = position_of(Op::kReduceMax);
   registry["ArgMin"] = position_of(Op::kReduceMin);
-  registry["CumSum"] = cumulative_sum;
   registry["Hardmax"] = row_function(is_first_largest);
   registry["Softmax"] = softmax(false);
   registry["LogSoftmax"] = softmax(true);

@@ -1,71 +1,21 @@
 #include "ops/compose.h"
-#include "ops/registry.h"
+#include "ops/families/padded.h"
+#include "ops/routines.h"
+#include "shape/index_map.h"
 
 // Operators that pick elements by their values.
 namespace pliant {
 namespace {
 
-Outputs non_zero(OpContext& op) {
-  const Value& x = op.input(0);
-  const Dim count = op.tracer.run_time_size(product(x.shape));
-  return {op.tracer.unknown(DType::kI64, {static_cast<int64_t>(std::max<size_t>(x.rank(), 1)), count})};
-}
-
-Outputs non_max_suppression(OpContext& op) {
-  const Value& boxes = op.input(0);
-  const Value& scores = op.input(1);
-  if (boxes.rank() != 3 || scores.rank() != 3) {
-    fail("its boxes and scores have {} and {} axes, not 3", boxes.rank(), scores.rank());
-  }
-  op.tracer.require_equal(boxes.size(2), {4}, "needs four numbers for each box");
-  op.tracer.require_equal(boxes.size(0), scores.size(0), "needs boxes and scores with equal batch sizes");
-  Dim most = op.tracer.require_equal(boxes.size(1), scores.size(2), "needs as many scores as boxes");
-  const std::optional<Dims> limit = op.has_input(2) ? op.input(2).elements : Dims{0};
-  if (op.has_input(2) && is_float(op.input(2).type)) fail("its limit on boxes must be an integer");
-  if (limit && limit->size() == 1) most = min(most, max(limit->front(), 0));
-  return {op.tracer.unknown(DType::kI64, {op.tracer.run_time_size(scores.shape[0] * scores.shape[1] * most), 3})};
-}
-
-/// Whether the element `a`, at position `i`, is listed before `b`, at `j`. NaN counts as the largest.
-Expr precedes(const Expr& a, Dim i, const Expr& b, Dim j, bool largest_first) {
-  const auto is_less = [](const Expr& x, const Expr& y) {
-    const Expr only_y_is_nan =
-        apply(Op::kAnd, {apply(Op::kEqual, {x, x}), apply(Op::kNot, {apply(Op::kEqual, {y, y})})});
-    return apply(Op::kOr, {apply(Op::kLess, {x, y}), only_y_is_nan});
-  };
-  const Expr wins = largest_first ? is_less(b, a) : is_less(a, b);
-  const Expr loses = largest_first ? is_less(a, b) : is_less(b, a);
-  return select(condition_expr(less(i, j)), apply(Op::kNot, {loses}), wins);
-}
-
-/// Each element finds its place by counting those before it, so the cost is quadratic in the axis.
 Outputs take_top(OpContext& op, size_t axis, const Dims& shape) {
   Tracer& tracer = op.tracer;
   const Value& x = op.input(0);
-  const bool largest_first = op.integer("largest", 1) != 0;
-  // Sums `term(position in the result, position in x)` along x's axis.
-  const auto sum_along = [&](const Dims& result, const std::function<Expr(const Dims&, const Dims&)>& term) {
-    const Value sums =
-        tracer.map_rows(DType::kI64, joined(result, {x.shape[axis]}), x.rank(), false, [&](const Dims& i) {
-          const Dims own = slice_of(i, 0, x.rank());
-          Dims other = own;
-          other[axis] = i.back();
-          return apply(Op::kReduceSum, {term(own, other)});
-        });
-    return reshape(tracer, sums, result);
+  const Value order = sorted_order(tracer, as_rows(tracer, x, {axis}), shape[axis], op.integer("largest", 1) != 0);
+  const auto position = [&](const Dims& i) {
+    return order.at(joined(joined(slice_of(i, 0, axis), slice_of(i, axis + 1, i.size())), {i[axis]}));
   };
-  const Value places = sum_along(x.shape, [&](const Dims& own, const Dims& other) {
-    return cast(precedes(x.at(other), other[axis], x.at(own), own[axis], largest_first), DType::kI64);
-  });
-  const Value indices = sum_along(shape, [&](const Dims& own, const Dims& other) {
-    return select(apply(Op::kEqual, {places.at(other), dim_expr(own[axis])}), dim_expr(other[axis]), integer_expr(0));
-  });
-  const Value values = tracer.map(x.type, shape, [&](Dims i) {
-    const Expr index = indices.at(i);
-    i[axis] = 0;
-    return x.at(i, {axis}, {index});
-  });
-  return {values, indices};
+  return {tracer.map(x.type, shape, [&](const Dims& i) { return element_at(x, i, axis, position(i)); }),
+          tracer.map(DType::kI64, shape, position)};
 }
 
 Outputs top_k(OpContext& op) {
@@ -85,11 +35,67 @@ Outputs top_k(OpContext& op) {
   return take_top(op, axis, shape);
 }
 
+/// The shape rule of an operator whose padded form is what runs.
+Outputs cut_to_count(Tracer& tracer, Padded padded) {
+  const Dim count = tracer.run_time_size(padded.outputs[0].shape[padded.cut_axes[0].value()]);
+  for (size_t k = 0; k < padded.outputs.size(); ++k) {
+    Dims shape = padded.outputs[k].shape;
+    if (padded.cut_axes[k]) shape[*padded.cut_axes[k]] = count;
+    padded.outputs[k] = tracer.unknown(padded.outputs[k].type, shape);
+  }
+  return std::move(padded.outputs);
+}
+
+void add_padded(Registry& registry, const std::string& name, Padded (*padded)(OpContext&)) {
+  registry[name] = [padded](OpContext& op) { return cut_to_count(op.tracer, padded(op)); };
+  registry["pliant::Padded" + name] = [padded](OpContext& op) {
+    Padded result = padded(op);
+    result.outputs.insert(result.outputs.begin(), result.count);
+    return result.outputs;
+  };
+}
+
 }  // namespace
 
+Padded padded_non_zero(OpContext& op) {
+  Tracer& tracer = op.tracer;
+  const Value x = op.input(0).rank() == 0 ? reshape(tracer, op.input(0), {1}) : op.input(0);
+  const Dim length = product(x.shape);
+  const Selection found = true_positions(tracer, reshape(tracer, converted(tracer, x, DType::kBool), {length}));
+  const Dims strides = dense_strides(x.shape);
+  const Value indices = tracer.map(DType::kI64, {static_cast<int64_t>(x.rank()), length}, [&](const Dims& i) {
+    const Expr flat = found.positions.at({i[1]});
+    Expr index = flat / dim_expr(strides[0]);
+    for (size_t axis = 1; axis < x.rank(); ++axis) {
+      index = select(condition_expr(equal(i[0], static_cast<int64_t>(axis))),
+                     apply(Op::kRemainder, {flat / dim_expr(strides[axis]), dim_expr(x.shape[axis])}), index);
+    }
+    return index;
+  });
+  return {found.counts, {indices}, {1}};
+}
+
+Padded padded_compress(OpContext& op) {
+  Tracer& tracer = op.tracer;
+  const Value x = op.has("axis") ? op.input(0) : reshape(tracer, op.input(0), {product(op.input(0).shape)});
+  const Value& condition = op.input(1);
+  if (condition.rank() != 1 || condition.type != DType::kBool) fail("its condition must be a list of bool");
+  const size_t axis = op.axis(0, x.rank());
+  Dims shape = x.shape;
+  shape[axis] = min(shape[axis], condition.shape[0]);
+  const Selection found =
+      true_positions(tracer, tracer.map(DType::kBool, {shape[axis]}, [&](const Dims& i) { return condition.at(i); }));
+  const Value kept = tracer.map(x.type, shape, [&](const Dims& i) {
+    return unless_padding(i[axis], found.counts.at({0}), element_at(x, i, axis, found.positions.at({i[axis]})));
+  });
+  return {found.counts, {kept}, {axis}};
+}
+
 void add_select_operators(Registry& registry) {
-  registry["NonZero"] = non_zero;
-  registry["NonMaxSuppression"] = non_max_suppression;
+  add_padded(registry, "Compress", padded_compress);
+  add_padded(registry, "NonMaxSuppression", padded_non_max_suppression);
+  add_padded(registry, "NonZero", padded_non_zero);
+  add_padded(registry, "Unique", padded_unique);
   registry["TopK"] = top_k;
 }
 
