@@ -19,7 +19,7 @@ function(pliant_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-pliant_sources(sources base shape graph plan ops contract passes runtime backends/reference formats models api tasks interop)
+pliant_sources(sources base shape graph plan ops contract passes runtime stages backends/reference formats models api tasks interop)
 add_library(pliant SHARED ${sources})
 pliant_precompile(pliant)
 target_include_directories(pliant PUBLIC include src)

@@ -54,13 +54,14 @@ TIMED = {
     "sam_decoder_2": Case("sam_decoder", boxes(2)),
     "sam_decoder_64": Case("sam_decoder", boxes(64)),
     "efficientvit_l1_1": Case("efficientvit_l1", {"input": (1, 3, 512, 512)}),
+    "faster_rcnn_1": Case("faster_rcnn", {"image": (3, 480, 640)}),
     "detr_1": Case("detr", {"pixel_values": (1, 3, 480, 640)}),
     "blip_large_vision_1": Case("blip_vision", {"pixel_values": (1, 3, 384, 384)}),
     "vit_b16_1": Case("vit_b16", {"input": (1, 3, 224, 224)}),
     "swin_t_1": Case("swin_t", {"input": (1, 3, 224, 224)}),
     "convnext_t_1": Case("convnext_t", {"input": (1, 3, 224, 224)}),
 }
-ON_THE_GPU = [name for name in TIMED if name != "sam_decoder_2"]
+ON_THE_GPU = [name for name in TIMED if name not in ("sam_decoder_2", "faster_rcnn_1")]
 ON_THE_CPU = [
     "resnet50_1",
     "yolov3_1",
@@ -68,6 +69,7 @@ ON_THE_CPU = [
     "slimsam_1",
     "sam_decoder_2",
     "efficientvit_l1_1",
+    "faster_rcnn_1",
     "detr_1",
     "blip_large_vision_1",
 ]
@@ -95,6 +97,9 @@ def make_inputs(shapes: Shapes, seed: int = 0) -> Arrays:
             return random.integers(1000, 9000, shape)
         if name == "input_boxes":  # Whole pixels, which a peer's cast to fp16 leaves exact.
             return random.integers(0, 1000, shape).astype(np.float32)
+        if name == "image":  # Patches of colour, which give a detector something to tell apart.
+            patches = random.random((3, shape[1] // 16 + 1, shape[2] // 16 + 1), np.float32)
+            return patches.repeat(16, 1).repeat(16, 2)[:, : shape[1], : shape[2]].copy()
         return random.standard_normal(shape, np.float32)
 
     return {name: make(name, shape) for name, shape in shapes.items()}

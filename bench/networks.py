@@ -190,22 +190,34 @@ def blip_decoder(recipe: Recipe) -> Network:
     return Network(module, inputs, ["logits"], axes)
 
 
+def r_cnn(make: Callable[..., nn.Module], outputs: list[str]) -> Network:
+    def detect(model: nn.Module, x: Tensor) -> tuple[Tensor, ...]:
+        found = model([x])[0]
+        return tuple(found[name] for name in outputs)
+
+    model = make(weights=None, weights_backbone=None, min_size=320, max_size=512)
+    # Untrained heads score everything alike. These spread the scores, so that some boxes pass the threshold, as in use.
+    keep_variance(model.rpn)
+    model.rpn.head.bbox_pred.weight *= 0.2
+    model.roi_heads.box_predictor.cls_score.weight *= 4
+    inputs = {"image": torch.rand(3, 320, 416)}
+    return Network(Call(model, detect), inputs, outputs, {"image": {1: "height", 2: "width"}})
+
+
 def faster_rcnn(_: Recipe) -> Network:
     from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
-    def detect(model: nn.Module, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        found = model([x])[0]
-        return found["boxes"], found["labels"], found["scores"]
+    return r_cnn(fasterrcnn_resnet50_fpn, ["boxes", "labels", "scores"])
 
-    model = fasterrcnn_resnet50_fpn(
-        weights=None, weights_backbone=None, min_size=320, max_size=512, box_score_thresh=0.0
-    )
-    inputs = {"image": torch.rand(3, 320, 416)}
-    return Network(Call(model, detect), inputs, ["boxes", "labels", "scores"], {"image": {1: "height", 2: "width"}})
+
+def mask_rcnn(_: Recipe) -> Network:
+    from torchvision.models.detection import maskrcnn_resnet50_fpn
+
+    return r_cnn(maskrcnn_resnet50_fpn, ["boxes", "labels", "scores", "masks"])
 
 
 TRAINED = (resnet50, sam_encoder, sam_decoder, detr, blip_vision, blip_decoder)
-ALWAYS_SEEDED = (slimsam_encoder, yolov3, efficientvit_l1, vit_b16, swin_t, convnext_t, faster_rcnn)
+ALWAYS_SEEDED = (slimsam_encoder, yolov3, efficientvit_l1, vit_b16, swin_t, convnext_t, faster_rcnn, mask_rcnn)
 MAKERS = {make.__name__: make for make in (*TRAINED, *ALWAYS_SEEDED)}
 
 

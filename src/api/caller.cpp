@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "ops/value.h"
 #include "runtime/summary.h"
+#include "stages/runner.h"
 
 namespace pliant {
 namespace {
@@ -42,6 +43,31 @@ void check_names_and_types(const Graph& graph, const Tensors& inputs) {
   }
 }
 
+void check_output_names(const Graph& graph, const Tensors& outputs) {
+  const std::vector<Port>& ports = graph.outputs;
+  for (const auto& [name, tensor] : outputs) {
+    if (std::ranges::count(ports, name, &Port::name) > 0) continue;
+    fail("this model has no output '{}': it gives {}{}", name, quoted_list(names_of(ports)),
+         suggestion(name, names_of(ports)));
+  }
+}
+
+void check_output(const std::string& name, const Tensor& tensor, DType type, const Shape& shape, Location location) {
+  if (tensor.type() == type && tensor.shape() == shape && tensor.location() == location && is_aligned(tensor)) return;
+  fail("the output '{}' must be an aligned {} {} on {}, not {} {} on {}", name, name_of(type), to_string(shape),
+       place_of(location), name_of(tensor.type()), to_string(tensor.shape()), place_of(tensor.location()));
+}
+
+void add_step_times(Executor& executor, const Plan& plan, const std::shared_ptr<const BoundPlan>& bound,
+                    const Arguments& arguments, std::vector<StepTime>& steps) {
+  const std::vector<double> times = executor.profile(bound, arguments);
+  for (size_t i = 0; i < times.size(); ++i) {
+    const Step& step = plan.steps[i];
+    steps.push_back({step.nodes.empty() ? "output" : step.nodes.front(), summarise(plan, step, bound->binding()),
+                     times[i], step.nodes});
+  }
+}
+
 }  // namespace
 
 Tensor allocate_on(Backend& backend, DType type, const Shape& shape) {
@@ -62,45 +88,90 @@ Caller::Caller(CompiledGraph& compiled, void* stream)
     : compiled_(compiled),
       staged_inputs_(compiled.graph().inputs.size()),
       staged_outputs_(compiled.graph().outputs.size()),
+      between_stages_(compiled.backend()),
       executor_(compiled.backend().make_executor(stream)) {}
 
 Tensors Caller::run(const Tensors& inputs) {
-  Backend& backend = compiled_.backend();
   Call call = take_inputs(inputs);
-  const Plan& plan = call.prepared->executable->plan();
-  Tensors outputs;
-  for (size_t i = 0; i < plan.outputs.size() && backend.location().kind != Location::kHost; ++i) {
-    const Buffer& buffer = plan.buffer(plan.outputs[i]);
-    void* memory =
-        stage(staged_outputs_[i], call.prepared->bound->binding().bytes[static_cast<size_t>(plan.outputs[i])]);
-    outputs[buffer.name] = Tensor(buffer.type, call.prepared->output_shapes[i], memory, nullptr, backend.location());
-  }
-  take_outputs(call, outputs);
-  executor_->run(call.prepared->bound, call.arguments);
+  Tensors outputs = call.prepared->staged != nullptr ? run_stages(call) : run_whole(call);
   executor_->synchronize();
-  for (auto& [name, tensor] : outputs) tensor = copy_to_host(backend, tensor);
+  for (auto& [name, tensor] : outputs) tensor = copy_to_host(compiled_.backend(), tensor);
   return outputs;
 }
 
 void Caller::enqueue(const Tensors& inputs, Tensors& outputs) {
   Call call = take_inputs(inputs);
+  check_output_names(compiled_.graph(), outputs);
+  if (call.prepared->staged != nullptr) return enqueue_stages(call, outputs);
   take_outputs(call, outputs);
   executor_->run(call.prepared->bound, call.arguments);
 }
 
 std::vector<StepTime> Caller::profile(const Tensors& inputs) {
   Call call = take_inputs(inputs);
+  std::vector<StepTime> steps;
+  if (call.prepared->staged != nullptr) {
+    run_stages(call, &steps);
+    return steps;
+  }
   Tensors outputs;
   take_outputs(call, outputs);
-  const std::vector<double> times = executor_->profile(call.prepared->bound, call.arguments);
-  const Plan& plan = call.prepared->executable->plan();
-  std::vector<StepTime> steps;
-  for (size_t i = 0; i < times.size(); ++i) {
-    const Step& step = plan.steps[i];
-    steps.push_back({step.nodes.empty() ? "output" : step.nodes.front(),
-                     summarise(plan, step, call.prepared->bound->binding()), times[i]});
-  }
+  add_step_times(*executor_, call.prepared->executable->plan(), call.prepared->bound, call.arguments, steps);
   return steps;
+}
+
+Tensors Caller::run_whole(Call& call) {
+  const Location location = compiled_.backend().location();
+  const Plan& plan = call.prepared->executable->plan();
+  Tensors outputs;
+  for (size_t i = 0; i < plan.outputs.size() && location.kind != Location::kHost; ++i) {
+    const Buffer& buffer = plan.buffer(plan.outputs[i]);
+    void* memory =
+        stage(staged_outputs_[i], call.prepared->bound->binding().bytes[static_cast<size_t>(plan.outputs[i])]);
+    outputs[buffer.name] = Tensor(buffer.type, call.prepared->output_shapes[i], memory, nullptr, location);
+  }
+  take_outputs(call, outputs);
+  executor_->run(call.prepared->bound, call.arguments);
+  return outputs;
+}
+
+Tensors Caller::run_stages(const Call& call, std::vector<StepTime>* times) {
+  std::vector<Held> inputs;
+  for (size_t i = 0; i < call.prepared->inputs.size(); ++i) {
+    RunValue input = call.prepared->inputs[i];
+    if (!input.elements) input.memory = {std::shared_ptr<void>(), call.arguments.inputs[i]};
+    inputs.push_back(std::make_shared<const RunValue>(std::move(input)));
+  }
+  const auto launch = [&](const Plan& plan, const std::shared_ptr<const BoundPlan>& bound, const Arguments& arguments) {
+    times != nullptr ? add_step_times(*executor_, plan, bound, arguments, *times) : executor_->run(bound, arguments);
+  };
+  std::vector<Tensor> results;
+  try {
+    results = Runner(compiled_.backend(), *executor_, between_stages_, launch).run(*call.prepared->staged, inputs);
+  } catch (const Error&) {
+    executor_->synchronize();  // earlier stages may still be reading the inputs, and a fault of theirs came first
+    throw;
+  }
+  Tensors outputs;
+  for (size_t i = 0; i < results.size(); ++i) outputs[compiled_.graph().outputs[i].name] = std::move(results[i]);
+  return outputs;
+}
+
+void Caller::enqueue_stages(const Call& call, Tensors& outputs) {
+  Backend& backend = compiled_.backend();
+  const Tensors results = run_stages(call);
+  const std::vector<Port>& ports = compiled_.graph().outputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Tensor& result = results.at(ports[i].name);
+    const auto given = outputs.find(ports[i].name);
+    if (given == outputs.end() || std::ranges::count(call.prepared->output_shapes[i], -1) > 0) {
+      outputs[ports[i].name] = result;
+    } else if (given->second.data() != result.data()) {
+      check_output(ports[i].name, given->second, result.type(), result.shape(), backend.location());
+      executor_->synchronize();
+      backend.copy(given->second.data(), result.data(), result.bytes());
+    }
+  }
 }
 
 Caller::Call Caller::take_inputs(const Tensors& inputs) {
@@ -138,25 +209,12 @@ Caller::Call Caller::take_inputs(const Tensors& inputs) {
 void Caller::take_outputs(Call& call, Tensors& outputs) {
   Backend& backend = compiled_.backend();
   const Plan& plan = call.prepared->executable->plan();
-  const std::vector<Port>& ports = compiled_.graph().outputs;
-  for (const auto& [name, tensor] : outputs) {
-    if (std::none_of(ports.begin(), ports.end(),
-                     [&, &wanted = name](const Port& port) { return port.name == wanted; })) {
-      fail("this model has no output '{}': it gives {}{}", name, quoted_list(names_of(ports)),
-           suggestion(name, names_of(ports)));
-    }
-  }
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     const Buffer& buffer = plan.buffer(plan.outputs[i]);
     const Shape& shape = call.prepared->output_shapes[i];
     if (!outputs.contains(buffer.name)) outputs.emplace(buffer.name, allocate_on(backend, buffer.type, shape));
     const Tensor& tensor = outputs.at(buffer.name);
-    if (tensor.type() != buffer.type || tensor.shape() != shape || tensor.location() != backend.location() ||
-        !is_aligned(tensor)) {
-      fail("the output '{}' must be an aligned {} {} on {}, not {} {} on {}", buffer.name, name_of(buffer.type),
-           to_string(shape), place_of(backend.location()), name_of(tensor.type()), to_string(tensor.shape()),
-           place_of(tensor.location()));
-    }
+    check_output(buffer.name, tensor, buffer.type, shape, backend.location());
     call.arguments.outputs.push_back(tensor.data());
   }
 }

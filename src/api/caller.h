@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "api/compiled_graph.h"
+#include "stages/memory_pool.h"
 
 namespace pliant {
 
@@ -30,11 +31,17 @@ class Caller {
 
   Call take_inputs(const Tensors& inputs);
   void take_outputs(Call& call, Tensors& outputs);
+  /// These two start a run, and return its outputs on the device.
+  Tensors run_whole(Call& call);
+  /// With `times`, it times each step.
+  Tensors run_stages(const Call& call, std::vector<StepTime>* times = nullptr);
+  void enqueue_stages(const Call& call, Tensors& outputs);
   void* stage(Staging& staging, size_t bytes);
 
   CompiledGraph& compiled_;
   std::vector<Staging> staged_inputs_;
   std::vector<Staging> staged_outputs_;
+  MemoryPool between_stages_;
   std::unique_ptr<Executor> executor_;
 };
 

@@ -1,7 +1,10 @@
 #include "api/compiled_graph.h"
 
+#include "base/fail.h"
 #include "passes/passes.h"
 #include "shape/index_map.h"
+#include "stages/spell_out.h"
+#include "stages/stage.h"
 
 namespace pliant {
 namespace {
@@ -32,61 +35,102 @@ Dims forced_replacements(const Graph& graph, DimPool& pool, const Admission& adm
   return replacements;
 }
 
+/// The inputs as the first stage takes them. `sizes` has what stands for each symbol.
+std::vector<RunValue> staged_inputs(const Graph& graph, const Admission& admission, const Dims& sizes) {
+  std::vector<RunValue> inputs;
+  for (const Port& port : graph.inputs) {
+    RunValue& input = inputs.emplace_back(RunValue{.type = port.type});
+    for (const DeclaredAxis& axis : *port.shape) input.sizes.push_back({axis.size.value_or(0)});
+  }
+  for (size_t id = 0; id < sizes.size(); ++id) {
+    const Symbol& symbol = admission.variant->symbols[id];
+    const int64_t origin = sizes[id].is_constant() ? Number::kConstant : -1 - sizes[id].id();
+    RunValue& input = inputs[symbol.input];
+    if (symbol.is_value) {
+      (input.elements ? *input.elements : input.elements.emplace()).push_back({admission.symbols[id], origin});
+    } else {
+      input.sizes[symbol.axis] = {admission.symbols[id], origin, 1};
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
+
+struct CompiledGraph::Stages {
+  Stages(Graph spelled_out, StageCompiler how)
+      : graph(std::move(spelled_out)), compiler(std::move(how)), staged(graph, compiler) {}
+
+  Graph graph;
+  StageCompiler compiler;
+  StagedGraph staged;
+};
 
 CompiledGraph::CompiledGraph(std::shared_ptr<const ModelData> model, const EngineOptions& options)
     : model_(std::move(model)),
       graph_(model_->graph(options.graph)),
       contract_(model_, graph_),
       backend_(open_backend(options.device, options.threads)),
-      precision_(options.precision) {
+      precision_(options.precision),
+      prepared_(kMostBindings) {
   model_->verify_weights(graph_);
   if (precision_ == Precision::kAuto)
     precision_ = backend_->location().kind == Location::kCuda ? Precision::kFp16 : Precision::kFp32;
 }
 
+CompiledGraph::~CompiledGraph() = default;
+
 std::shared_ptr<const Prepared> CompiledGraph::prepare(const Shapes& shapes, const Values& values) {
   const Key key{shapes, values};
-  if (std::shared_ptr<const Prepared> known = find(key)) return known;
-
-  const Admission admission = contract_.admit(shapes, values);
+  if (std::shared_ptr<const Prepared> known = prepared_.find(key)) return known;
   auto prepared = std::make_shared<Prepared>();
-  prepared->executable = executable_for(admission);
-  const Plan& plan = prepared->executable->plan();
-  prepared->bound = prepared->executable->bind(bind_plan(plan, admission.symbols));
-  for (const BufferId id : plan.outputs)
-    prepared->output_shapes.push_back(prepared->bound->binding().values(plan.buffer(id).shape));
-
-  const std::lock_guard lock(caching_);
-  if (const auto raced = cached_.find(key); raced != cached_.end()) return raced->second->second;
-  recent_.emplace_front(key, prepared);
-  cached_.emplace(key, recent_.begin());
-  if (recent_.size() > kMostBindings) {
-    cached_.erase(recent_.back().first);
-    recent_.pop_back();
+  const Admission admission = contract_.admit(shapes, values);
+  if (admission.variant->needs_stages) {
+    const StageCall first = prepare_stages(admission, *prepared);
+    prepared->bound = first.bind();
+  } else {
+    prepared->executable = executable_for(admission);
+    const Plan& plan = prepared->executable->plan();
+    prepared->bound = prepared->executable->bind(bind_plan(plan, admission.symbols));
   }
-  return prepared;
+  for (const Port& output : graph_.outputs) {
+    Shape& shape = prepared->output_shapes.emplace_back();
+    for (const Dim size : admission.variant->values.at(output.name).shape)
+      shape.push_back(needs_a_run(*admission.variant, {&size, 1}) ? -1 : evaluate(size, admission.symbols));
+  }
+  return prepared_.insert(key, std::move(prepared));
 }
 
 int CompiledGraph::tune(const Shapes& shapes, const Values& values) {
   const Admission admission = contract_.admit(shapes, values);
-  const std::shared_ptr<const Executable> executable = executable_for(admission);
-  const int timed = executable->tune(bind_plan(executable->plan(), admission.symbols));
-  // These shapes are bound afresh, with what was chosen.
-  const std::lock_guard lock(caching_);
-  if (const auto stale = cached_.find({shapes, values}); stale != cached_.end()) {
-    recent_.erase(stale->second);
-    cached_.erase(stale);
+  // Afterwards these shapes are bound afresh, with what was chosen.
+  int timed = 0;
+  if (admission.variant->needs_stages) {
+    Prepared prepared;
+    const StageCall first = prepare_stages(admission, prepared);
+    timed = prepared.executable->tune(bind_plan(prepared.executable->plan(), first.symbols));
+    first.variant->bindings.erase(first.symbols);
+  } else {
+    const std::shared_ptr<const Executable> executable = executable_for(admission);
+    timed = executable->tune(bind_plan(executable->plan(), admission.symbols));
   }
+  prepared_.erase({shapes, values});
   return timed;
 }
 
-std::shared_ptr<const Prepared> CompiledGraph::find(const Key& key) {
-  const std::lock_guard lock(caching_);
-  const auto found = cached_.find(key);
-  if (found == cached_.end()) return nullptr;
-  recent_.splice(recent_.begin(), recent_, found->second);
-  return found->second->second;
+StageCall CompiledGraph::prepare_stages(const Admission& admission, Prepared& prepared) {
+  if (const std::lock_guard lock(compiling_); !stages_) {
+    stages_ =
+        std::make_unique<Stages>(spell_out_for_stages(graph_),
+                                 StageCompiler{model_->dims, [this](Plan plan) { return compile(std::move(plan)); }});
+  }
+  prepared.staged = &stages_->staged;
+  prepared.inputs = staged_inputs(graph_, admission, forced_replacements(graph_, *model_->dims, admission));
+  Frame frame(prepared.staged->scope().size());
+  for (size_t i = 0; i < prepared.inputs.size(); ++i) frame[i] = std::make_shared<const RunValue>(prepared.inputs[i]);
+  StageCall first = prepared.staged->first_stage().prepare(frame);
+  prepared.executable = first.variant->executable;
+  return first;
 }
 
 std::shared_ptr<const Executable> CompiledGraph::executable_for(const Admission& admission) {
@@ -97,10 +141,15 @@ std::shared_ptr<const Executable> CompiledGraph::executable_for(const Admission&
   options.hint = admission.symbols;
   options.replacements = forced_replacements(graph_, *model_->dims, admission);
   options.lower = true;
-  Plan plan = trace(graph_, model_->dims, options).plan;
+  Trace lowered = trace(graph_, model_->dims, options);
+  if (!lowered.complete) fail_internal("the plan of '{}' ends before its contract does", graph_.name);
+  return executable = compile(std::move(lowered.plan));
+}
+
+std::shared_ptr<const Executable> CompiledGraph::compile(Plan plan) const {
   optimise(plan, {.half_precision = precision_ == Precision::kFp16,
                   .launches_are_costly = backend_->location().kind == Location::kCuda});
-  return executable = backend_->compile(std::move(plan));
+  return backend_->compile(std::move(plan));
 }
 
 }  // namespace pliant

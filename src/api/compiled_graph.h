@@ -1,22 +1,30 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 
+#include "base/recent_cache.h"
 #include "contract/graph_contract.h"
 #include "pliant/engine.h"
 #include "runtime/backend.h"
+#include "stages/run_value.h"
 
 namespace pliant {
 
-/// A plan that is ready to run at one set of shapes.
+class StagedGraph;
+struct StageCall;
+
+/// A plan that is ready to run at one set of shapes. For a graph that runs in stages, it is the first stage's.
 struct Prepared {
   std::shared_ptr<const Executable> executable;
   std::shared_ptr<const BoundPlan> bound;
-  /// In the order of the plan's outputs.
+  /// In the order of the graph's outputs. A size that only a run can tell is -1.
   std::vector<Shape> output_shapes;
+  /// Null unless the inputs' contents set a size or steer the control flow.
+  StagedGraph* staged = nullptr;
+  /// For `staged`: the inputs, all but their memory.
+  std::vector<RunValue> inputs;
 };
 
 /// A graph on a back end: one executable for each variant of its trace, and a bounded cache of bindings. It may be used
@@ -24,6 +32,7 @@ struct Prepared {
 class CompiledGraph {
  public:
   CompiledGraph(std::shared_ptr<const ModelData> model, const EngineOptions& options);
+  ~CompiledGraph();
 
   const Graph& graph() const { return graph_; }
   Backend& backend() const { return *backend_; }
@@ -36,9 +45,11 @@ class CompiledGraph {
 
  private:
   using Key = std::pair<Shapes, Values>;
-  using Recent = std::list<std::pair<Key, std::shared_ptr<const Prepared>>>;
+  struct Stages;
 
-  std::shared_ptr<const Prepared> find(const Key& key);
+  /// Fills in all that `prepared` says of stages, and returns the first.
+  StageCall prepare_stages(const Admission& admission, Prepared& prepared);
+  std::shared_ptr<const Executable> compile(Plan plan) const;
   std::shared_ptr<const Executable> executable_for(const Admission& admission);
 
   std::shared_ptr<const ModelData> model_;
@@ -49,10 +60,9 @@ class CompiledGraph {
 
   std::mutex compiling_;
   std::map<std::shared_ptr<const Trace>, std::shared_ptr<const Executable>> executables_;
+  std::unique_ptr<Stages> stages_;
 
-  std::mutex caching_;
-  Recent recent_;  // the latest first
-  std::map<Key, Recent::iterator> cached_;
+  RecentCache<Key, Prepared> prepared_;
 };
 
 }  // namespace pliant

@@ -3,6 +3,7 @@
 #include "api/caller.h"
 #include "api/compiled_graph.h"
 #include "base/fail.h"
+#include "stages/stage.h"
 
 namespace pliant {
 
@@ -72,7 +73,8 @@ Tensor Engine::to_device(const Tensor& tensor) const {
 Tensor Engine::to_host(const Tensor& tensor) const { return copy_to_host(state_->compiled.backend(), tensor); }
 
 std::string Engine::describe_plan(const Shapes& inputs, const Values& values) const {
-  return to_string(state_->compiled.prepare(inputs, values)->executable->plan());
+  const std::shared_ptr<const Prepared> prepared = state_->compiled.prepare(inputs, values);
+  return prepared->staged != nullptr ? prepared->staged->describe() : to_string(prepared->executable->plan());
 }
 
 struct Context::State {

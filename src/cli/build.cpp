@@ -26,7 +26,7 @@ void check_call(const CommandLine& line) {
   }
 }
 
-/// Lowering finds the operators that can be checked but not run.
+/// Lowering also finds the attributes and types that are not supported.
 void refuse_unsupported(const ModelData& model) {
   for (const Graph& graph : model.graphs) trace(graph, model.dims, {.lower = true});
 }

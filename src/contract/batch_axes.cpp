@@ -81,7 +81,7 @@ class RowTracker {
   RowTracker(const Graph& graph, const Trace& trace, Dim batch) : graph_(graph), trace_(trace), batch_(batch) {}
 
   bool keeps_rows_apart() {
-    if (!trace_.complete || !trace_.run_time_sizes.empty() ||
+    if (!trace_.complete || trace_.needs_stages ||
         std::ranges::any_of(trace_.conditions, [&](auto& each) { return uses_batch(each.holds); })) {
       return false;
     }

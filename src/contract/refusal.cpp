@@ -121,8 +121,8 @@ class FaultWriter {
       widest = std::max(widest, sums.emplace_back(values.back() + working).size());
       origins.push_back(origin_text(variant_.trace(), origin));
     }
-    lines_.push_back(fmt::format("{} {}{}{}", node_text(*condition_.node), condition_.demand, finding(values),
-                                 sums.empty() ? "" : ":"));
+    lines_.push_back(fmt::format("{} {}{}{}", node_text(*condition_.node), condition_.demand,
+                                 finding_text(condition_.rule, values), sums.empty() ? "" : ":"));
     for (size_t i = 0; i < sums.size(); ++i) {
       lines_.push_back(origins[i].empty() ? "  " + sums[i]
                                           : fmt::format("  {:{}}   from {}", sums[i], widest, origins[i]));
@@ -142,17 +142,6 @@ class FaultWriter {
                                                        : "gives other shapes";
       return lines_.push_back(fmt::format("with {}, {} {}", condition_text(guard.holds, names_of(signature_)),
                                           node_text(*guard.node), effect));
-    }
-  }
-
-  std::string finding(const Lines& values) const {
-    if (values.size() != 2) return "";
-    switch (condition_.rule) {
-      case Rule::kEqual:
-      case Rule::kBroadcast: return fmt::format(", and they are {} and {}", values[0], values[1]);
-      case Rule::kAtLeast: return fmt::format(", and {} is less than {}", values[0], values[1]);
-      case Rule::kDivides: return fmt::format(", and {} is not a multiple of {}", values[0], values[1]);
-      default: return "";
     }
   }
 
@@ -264,6 +253,17 @@ std::string nearest_text(const Signature& signature, const Point& given, const P
 }
 
 }  // namespace
+
+std::string finding_text(Rule rule, const std::vector<std::string>& sizes) {
+  if (sizes.size() != 2) return "";
+  switch (rule) {
+    case Rule::kEqual:
+    case Rule::kBroadcast: return fmt::format(", and they are {} and {}", sizes[0], sizes[1]);
+    case Rule::kAtLeast: return fmt::format(", and {} is less than {}", sizes[0], sizes[1]);
+    case Rule::kDivides: return fmt::format(", and {} is not a multiple of {}", sizes[0], sizes[1]);
+    default: return "";
+  }
+}
 
 Verdict refuse(const Variants& variants, const Point& point, std::vector<Problem> problems) {
   const Signature& signature = variants.signature();

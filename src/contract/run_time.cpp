@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "contract/origin.h"
+#include "contract/refusal.h"
+#include "shape/evaluate.h"
 
 namespace pliant {
 
@@ -22,6 +24,10 @@ std::vector<std::string> runtime_checks(const Signature& signature, const Trace&
   std::vector<std::string> lines;
   for (size_t i = 0; i < trace.run_time_sizes.size(); ++i) {
     const RunTimeSize& size = trace.run_time_sizes[i];
+    if (!size.meaning.empty()) {
+      lines.push_back(fmt::format("{} is {}", run_time_name(i), size.meaning));
+      continue;
+    }
     lines.push_back(fmt::format("{}, the count from {}, is 0 to {}", run_time_name(i), node_text(*size.node),
                                 to_string(at_point(size.most), names)));
   }
@@ -33,10 +39,24 @@ std::vector<std::string> runtime_checks(const Signature& signature, const Trace&
       lines.push_back(fmt::format("the shapes after {} are given for {}", node, condition_text(holds, names)));
     } else {
       lines.push_back(fmt::format("{} {}: {}", node, condition.demand,
-                                  holds == 0 ? "it fails if its branch is taken" : condition_text(holds, names)));
+                                  holds == 0 ? "it fails if a run gets there" : condition_text(holds, names)));
     }
   }
+  for (const Node* node : trace.undecided)
+    lines.push_back(fmt::format("the shapes after {}, and whether they fit", node_text(*node)));
   return lines;
+}
+
+Verdict refuse_at_run(const Condition& broken, const Point& point) {
+  std::vector<std::string> sizes;
+  for (const Operand& operand : broken.operands) sizes.push_back(std::to_string(evaluate(operand.size, point)));
+  return refuse_at_run(*broken.node, broken.demand + finding_text(broken.rule, sizes));
+}
+
+Verdict refuse_at_run(const Node& node, const std::string& demand) {
+  const std::string message =
+      fmt::format("these inputs do not fit this model, as only a run could tell\n  {} {}", node_text(node), demand);
+  return {.problems = {{.node = node.name, .message = message}}, .refusal = message};
 }
 
 }  // namespace pliant

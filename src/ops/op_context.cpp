@@ -26,8 +26,7 @@ std::vector<Value> OpContext::inputs() const {
 
 const Dims& OpContext::elements(size_t i) const {
   const Value& value = input(i);
-  if (!value.elements) fail_unsupported("a '{}' that depends on the inputs' contents", value.name);
-  return *value.elements;
+  return value.elements ? *value.elements : tracer.read_at_run(value);
 }
 
 const Dims& OpContext::sizes(size_t i) const {

@@ -25,7 +25,8 @@ class OpContext {
   /// All of them, and at least one.
   std::vector<Value> inputs() const;
 
-  /// The elements of an input that sets a shape. Real Dims if its type is real.
+  /// The elements of an input that sets a shape. Real Dims if its type is real. If they are data, the graph is cut
+  /// here, and they are symbols in the next stage.
   const Dims& elements(size_t i) const;
   /// The same, for an input that must hold integers.
   const Dims& sizes(size_t i) const;

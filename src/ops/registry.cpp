@@ -33,8 +33,8 @@ const Registry& operators() {
           add_generator_operators, add_grid_operators,       add_integer_product_operators, add_nms_plugins,
           add_norm_operators,      add_pool_operators,       add_product_operators,         add_quantise_operators,
           add_rearrange_operators, add_recurrent_operators,  add_reduce_operators,          add_reshape_operators,
-          add_resize_operators,    add_roi_operators,        add_select_operators,          add_slice_operators,
-          add_state_operators}) {
+          add_resize_operators,    add_roi_operators,        add_select_operators,          add_sequence_operators,
+          add_slice_operators,     add_state_operators}) {
       add(all);
     }
     return all;
@@ -58,10 +58,6 @@ void add_user_operator(const std::string& name, Operator function) {
   const std::lock_guard lock(user_operators().mutex);
   if (!user_operators().registry.emplace(key, std::move(function)).second)
     fail("the operator '{}' is registered already", name);
-}
-
-bool has_shape_rule_only(const Node& node) {
-  return node.op == "NonZero" || node.op == "NonMaxSuppression" || node.op == "Compress" || node.op == "Unique";
 }
 
 }  // namespace pliant

@@ -22,8 +22,6 @@ const Registry& operators();
 const Operator* find_operator(const Node& node);
 /// As register_operator in pliant/plugin.h.
 void add_user_operator(const std::string& name, Operator function);
-/// Whether the operator can be checked but not run.
-bool has_shape_rule_only(const Node& node);
 
 // One for each file of operators.
 void add_attention_operators(Registry& registry);
@@ -49,6 +47,7 @@ void add_reshape_operators(Registry& registry);
 void add_resize_operators(Registry& registry);
 void add_roi_operators(Registry& registry);
 void add_select_operators(Registry& registry);
+void add_sequence_operators(Registry& registry);
 void add_slice_operators(Registry& registry);
 void add_state_operators(Registry& registry);
 

@@ -63,7 +63,8 @@ class ValueInputFinder {
 
   void mark_data(const Graph& graph) {
     for (const Node& node : graph.nodes) {
-      bool is_data = node.op == "NonZero" || node.op == "NonMaxSuppression";
+      bool is_data =
+          node.op == "NonZero" || node.op == "NonMaxSuppression" || node.op == "Compress" || node.op == "Unique";
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         is_data = is_data || (reads_elements(node, i) && data_.contains(node.inputs[i]));
       }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/fail.h"
+#include "ops/control.h"
 #include "ops/op_context.h"
 #include "ops/registry.h"
 #include "ops/tracer.h"
@@ -17,28 +19,26 @@ struct Uses {
   std::string first_node;
 };
 
-void collect_unsupported(const Graph& graph, bool to_run, std::map<std::string, Uses>& unsupported) {
+void collect_unsupported(const Graph& graph, std::map<std::string, Uses>& unsupported) {
   for (const Node& node : graph.nodes) {
-    const bool is_known = find_operator(node) != nullptr;
-    if (!is_known || (to_run && has_shape_rule_only(node))) {
-      const std::string name = node.domain.empty() ? node.op : node.domain + "::" + node.op;
-      Uses& uses = unsupported[is_known ? name + " (it can be checked, but not run)" : name];
+    if (find_operator(node) == nullptr) {
+      Uses& uses = unsupported[node.domain.empty() ? node.op : node.domain + "::" + node.op];
       if (uses.count++ == 0) uses.first_node = node.name;
     }
     for (const auto& [name, attribute] : node.attributes) {
       if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute))
-        collect_unsupported(**body, to_run, unsupported);
+        collect_unsupported(**body, unsupported);
     }
   }
 }
 
-void refuse_unsupported(const Graph& graph, bool to_run) {
+void refuse_unsupported(const Graph& graph) {
   if (graph.opset < kOldestOpset) {
     fail("this model uses ONNX opset {}, and pliant reads opset {} and later; onnx.version_converter can update it",
          graph.opset, kOldestOpset);
   }
   std::map<std::string, Uses> unsupported;
-  collect_unsupported(graph, to_run, unsupported);
+  collect_unsupported(graph, unsupported);
   if (unsupported.empty()) return;
   std::string list;
   for (const auto& [op, uses] : unsupported) {
@@ -52,12 +52,12 @@ void refuse_unsupported(const Graph& graph, bool to_run) {
 }  // namespace
 
 Trace trace(const Graph& graph, const std::shared_ptr<DimPool>& dims, const TraceOptions& options) {
-  refuse_unsupported(graph, options.lower);
+  refuse_unsupported(graph);
   return Tracer(graph, dims, options).run();
 }
 
 Tracer::Tracer(const Graph& graph, const std::shared_ptr<DimPool>& dims, const TraceOptions& options)
-    : options_(options), hint_(options.hint), scopes_{&graph} {
+    : options_(options), hint_(options.hint), has_hint_(!options.hint.empty()), scopes_{&graph} {
   trace_.plan.dims = dims;
   trace_.symbols = symbols_of(graph);
   while (hint_.size() < trace_.symbols.size()) {
@@ -68,82 +68,93 @@ Tracer::Tracer(const Graph& graph, const std::shared_ptr<DimPool>& dims, const T
 
 Trace Tracer::run() && {
   const Graph& graph = *scopes_.front();
-  for (size_t input = 0; input < graph.inputs.size(); ++input) define(graph.inputs[input].name, add_input(input));
+  for (size_t input = 0; input < graph.inputs.size(); ++input) define_input(input);
   try {
-    trace_nodes(graph);
+    for (const Node& node : graph.nodes) trace_node(node);
+    for (const Port& port : graph.outputs) finish_output(port);
   } catch (const Stop&) {
     trace_.complete = false;
-    return std::move(trace_);
+  } catch (const Cut&) {
+    trace_.complete = false;
+    trace_.needs_stages = true;
   }
-  for (const Port& port : graph.outputs) {
-    const Value value = find(port.name);
-    if (!options_.lower) continue;
-    const Value output = temporary(value.type, value.shape);
-    emit(Map{}, value.shape, [&](const Dims& i) { return Store{output.at(i), value.at(i)}; });
-    trace_.plan.buffer(output.buffer).role = BufferRole::kOutput;
-    trace_.plan.buffer(output.buffer).name = port.name;
-    trace_.plan.outputs.push_back(output.buffer);
-  }
+  for (auto& [name, value] : values_) trace_.values.insert_or_assign(name, static_cast<TracedValue&&>(value));
   return std::move(trace_);
 }
 
-std::vector<Value> Tracer::trace_body(const Graph& body) {
-  scopes_.push_back(&body);
-  trace_nodes(body);
-  std::vector<Value> outputs;
-  for (const Port& port : body.outputs) outputs.push_back(find(port.name));
-  scopes_.pop_back();
-  return outputs;
-}
-
-std::optional<std::vector<Value>> Tracer::trace_possible_body(const Graph& body) {
-  refuse_lowering();
-  // What the body's conditions establish does not hold after it.
-  const auto before = std::tuple(in_possible_body_, required_, positive_, scopes_, node_);
-  in_possible_body_ = true;
-  std::optional<std::vector<Value>> outputs;
-  try {
-    outputs = trace_body(body);
-  } catch (const Stop&) {
-    if (trace_.run_time_conditions.empty() || trace_.run_time_conditions.back().holds != 0) throw;
-  }
-  std::tie(in_possible_body_, required_, positive_, scopes_, node_) = before;
-  return outputs;
-}
-
-void Tracer::trace_nodes(const Graph& graph) {
-  const Node* outer = node_;
-  for (const Node& node : graph.nodes) {
-    node_ = &node;
-    const auto located = [&](const Error& error) {
-      return fmt::format("{} ({}): {}", node.name, node.op, error.what());
-    };
-    try {
-      trace_node(node);
-    } catch (const Unsupported& error) {
-      throw Unsupported(located(error));
-    } catch (const Error& error) {
-      // Where sizes chose the ranks or the branch, a node that does not fit them is a fault of those sizes.
-      if (error.kind() == ErrorKind::kBadInput && is_special_case()) {
-        require(0, Rule::kOther, fmt::format("cannot run: {}", error.what()), {});
-      }
-      throw Error(error.kind(), located(error));
+void Tracer::finish_output(const Port& port) {
+  const Value value = find(port.name);
+  if (value.kind == ValueKind::kUndecided) {  // its declaration is all that there is to go by
+    Dims shape;
+    for (size_t axis = 0; axis < (port.shape ? port.shape->size() : 1); ++axis) {
+      const std::string meaning = port.shape ? fmt::format("axis {}", axis) : "the whole shape";
+      shape.push_back(run_time_symbol({.meaning = fmt::format("{} of '{}'", meaning, port.name)}, {0, kLargestAxis}));
     }
+    return define(port.name, temporary(port.type, shape));
   }
-  node_ = outer;
+  expect_tensor_output(port.name, value.kind);
+  if (options_.lower) add_output(port.name, value);
+}
+
+void Tracer::add_output(const std::string& name, const Value& value) {
+  node_ = nullptr;
+  const Value output = temporary(value.type, value.shape);
+  emit(Map{}, value.shape, [&](const Dims& i) { return Store{output.at(i), value.at(i)}; });
+  trace_.plan.buffer(output.buffer).role = BufferRole::kOutput;
+  trace_.plan.buffer(output.buffer).name = name;
+  trace_.plan.outputs.push_back(output.buffer);
 }
 
 void Tracer::trace_node(const Node& node) {
-  std::vector<std::optional<Value>> inputs;
-  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? std::nullopt : std::optional(find(name)));
-  OpContext context(*this, node, scopes_.front()->opset, std::move(inputs));
-  std::vector<Value> outputs = (*find_operator(node))(context);
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i].empty()) continue;
-    if (i >= outputs.size()) fail_unsupported("its output {} ('{}')", i, node.outputs[i]);
-    outputs[i].producer = &node;
-    define(node.outputs[i], std::move(outputs[i]));
+  const Node* outer = std::exchange(node_, &node);
+  const bool was_guessing = is_guessing_;
+  const auto located = [&](const Error& error) { return fmt::format("{} ({}): {}", node.name, node.op, error.what()); };
+  try {
+    std::vector<Value> outputs = apply_operator(node);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= outputs.size()) fail_unsupported("its output {} ('{}')", i, node.outputs[i]);
+      outputs[i].producer = &node;
+      outputs[i].is_guessed = is_guessing_;
+      define(node.outputs[i], std::move(outputs[i]));
+    }
+  } catch (const Unsupported& error) {
+    throw Unsupported(located(error));
+  } catch (const Error& error) {
+    // Where sizes chose the ranks or the branch, a node that does not fit them is a fault of those sizes.
+    node_ = &node;
+    if (error.kind() == ErrorKind::kBadInput && is_special_case()) {
+      require(0, Rule::kOther, fmt::format("cannot run: {}", error.what()), {});
+    }
+    throw Error(error.kind(), located(error));
   }
+  node_ = outer;
+  is_guessing_ = was_guessing;
+}
+
+std::vector<Value> Tracer::apply_operator(const Node& node) {
+  const auto undecided = [&] { return std::vector(node.outputs.size(), Value{{}, -1, "", ValueKind::kUndecided}); };
+  std::vector<std::optional<Value>> inputs;
+  for (const std::string& name : node.inputs) {
+    const std::optional<Value>& input = inputs.emplace_back(name.empty() ? std::nullopt : std::optional(find(name)));
+    if (!input) continue;
+    if (input->kind == ValueKind::kUndecided) return undecided();
+    if (input->kind != ValueKind::kTensor && !takes_any_kind(node))
+      fail("'{}' is {}, where a tensor is needed", name, name_of(input->kind));
+    is_guessing_ = is_guessing_ || input->is_guessed;
+  }
+  OpContext context(*this, node, scopes_.front()->opset, std::move(inputs));
+  try {
+    return (*find_operator(node))(context);
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const Error& error) {
+    if (!is_guessing_ || error.kind() != ErrorKind::kBadInput) throw;  // else the guess may be what is wrong
+  } catch (const Undecided&) {                                         // NOLINT(bugprone-empty-catch): noted below
+  }
+  leave_to_run();
+  trace_.undecided.push_back(&node);
+  return undecided();
 }
 
 const Tensor* Tracer::find_weight(const std::string& name) const {
@@ -154,21 +165,26 @@ const Tensor* Tracer::find_weight(const std::string& name) const {
 }
 
 Value Tracer::find(const std::string& name) {
-  if (!trace_.values.contains(name)) {
+  if (const auto found = values_.find(name); found != values_.end()) return found->second;
+  // A body's own weight hides what lies outside.
+  std::optional<Value> value = scopes_.back()->weights.contains(name) ? std::nullopt : find_outside(name);
+  if (!value) {
     const Tensor* weight = find_weight(name);
     if (weight == nullptr) fail("nothing defines '{}': a weight is missing", name);
-    define(name, constant(*weight, name));
+    value = constant(*weight, name);
   }
-  return {trace_.values.at(name), options_.lower ? buffers_.at(name) : -1, name};
+  define(name, std::move(*value));
+  return values_.at(name);
 }
 
 void Tracer::define(const std::string& name, Value value) {
   if (value.rank() > kLargestRank) fail("'{}' has {} axes, and the limit is {}", name, value.rank(), kLargestRank);
-  if (options_.lower) buffers_[name] = value.buffer;
-  trace_.values.insert_or_assign(name, static_cast<TracedValue&&>(value));
+  value.name = name;
+  read_at_run_.erase(name);
+  values_.insert_or_assign(name, std::move(value));
 }
 
-Value Tracer::add_input(size_t input) {
+void Tracer::define_input(size_t input) {
   const Port& port = scopes_.front()->inputs[input];
   Dims shape;
   for (const DeclaredAxis& axis : *port.shape) shape.emplace_back(axis.size.value_or(0));
@@ -180,11 +196,16 @@ Value Tracer::add_input(size_t input) {
         options_.replacements.empty() ? dim_of(*scopes_.front(), symbol, static_cast<int>(id), *trace_.plan.dims)
                                       : options_.replacements.at(id);
   }
-  Value value = temporary(port.type, shape);
+  Value value = add_input(port.name, port.type, shape);
   if (!elements.empty()) value.elements = std::move(elements);
+  define(port.name, std::move(value));
+}
+
+Value Tracer::add_input(const std::string& name, DType type, const Dims& shape) {
+  Value value = temporary(type, shape);
   if (options_.lower) {
     trace_.plan.buffer(value.buffer).role = BufferRole::kInput;
-    trace_.plan.buffer(value.buffer).name = port.name;
+    trace_.plan.buffer(value.buffer).name = name;
     trace_.plan.inputs.push_back(value.buffer);
   }
   return value;

@@ -66,6 +66,8 @@ struct RunTimeSize {
   const Node* node = nullptr;
   /// Its upper bound. The lower one is 0.
   Dim most;
+  /// For a number that is no such count, what it is: "element 1 of 'shape'". It has no bounds.
+  std::string meaning;
 };
 
 struct TraceOptions {
@@ -82,7 +84,12 @@ struct Trace {
   std::vector<Symbol> symbols;
   /// In the graph's order; each may assume those before it. One that is always true is left out.
   std::vector<Condition> conditions;
-  /// Their symbols are numbered on from `symbols`. A trace that has any cannot be lowered.
+  /// Whether the inputs' contents set a size or steer the control flow. Such a graph runs in stages, and `plan` ends
+  /// at the first node that needs them.
+  bool needs_stages = false;
+  /// The nodes after which not even ranks are known before a run. What depends on them has no true entry in `values`.
+  std::vector<const Node*> undecided;
+  /// Their symbols are numbered on from `symbols`.
   std::vector<RunTimeSize> run_time_sizes;
   /// The conditions on those, and the ones inside a branch that the inputs' contents choose.
   std::vector<Condition> run_time_conditions;

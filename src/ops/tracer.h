@@ -15,21 +15,33 @@ namespace pliant {
 /// Gives the element at some indices.
 using ElementFunction = std::function<Expr(const Dims&)>;
 
+/// Thrown in a lowering trace by a node that needs a run to get as far as itself first.
+struct Cut {
+  /// The value whose elements it must know. Empty if the node is control flow that the host has to steer.
+  std::string value;
+};
+
+/// Thrown in any other trace by a node whose outputs' ranks only a run can tell.
+struct Undecided {};
+
 /// The state of one trace: what operators record their conditions in, and write their steps to.
 class Tracer {
  public:
   Tracer(const Graph& graph, const std::shared_ptr<DimPool>& dims, const TraceOptions& options);
+  virtual ~Tracer() = default;
   Trace run() &&;
+  /// Whether this trace makes a plan. If not, it is for the contract.
+  bool lowers() const { return options_.lower; }
 
   /// A value that is defined by now.
   Value find(const std::string& name);
   /// Null if no weight has that name.
   const Tensor* find_weight(const std::string& name) const;
   /// Traces a node's subgraph in place, and returns its outputs.
-  std::vector<Value> trace_body(const Graph& body);
+  std::vector<Value> trace_body(const Graph& body, const std::vector<Value>& inputs = {});
   /// Likewise for a body that a run may or may not enter, so that its conditions are left to the run. Nothing if it can
   /// only fail.
-  std::optional<std::vector<Value>> trace_possible_body(const Graph& body);
+  std::optional<std::vector<Value>> trace_possible_body(const Graph& body, const std::vector<Value>& inputs = {});
 
   // Conditions. Each belongs to the node in hand.
 
@@ -50,12 +62,16 @@ class Tracer {
   void note_positive(Dim size) { positive_.insert(size); }
   bool is_positive(Dim size) const;
 
-  // What only a run can tell. These have shape rules but no lowering.
+  // What only a run can tell. In a lowering trace, those that make something new throw Cut.
 
+  /// The elements of a value that is data, as new symbols.
+  const Dims& read_at_run(const Value& value);
   bool needs_a_run(std::span<const Dim> dims) const { return pliant::needs_a_run(trace_, dims); }
   /// A new size from 0 to `most`.
   Dim run_time_size(Dim most);
   Value unknown(DType type, const Dims& shape);
+  /// Calls `attempt`, and if that returns false, forgets the sizes and conditions that it left to the run.
+  bool try_out(const std::function<bool()>& attempt);
 
   // Steps.
 
@@ -75,28 +91,44 @@ class Tracer {
   /// A copy of `base`, then written once for each element of `updates`, at the load that `place` makes of it.
   Value scatter(const Value& base, const Value& updates, const std::function<Expr(const Value&, const Dims&)>& place);
 
- private:
+ protected:
+  /// Thrown where the trace cannot go on with the sizes in hand.
   struct Stop {};
 
-  void trace_nodes(const Graph& graph);
+  /// A value that no node of this trace made, and that is no weight.
+  virtual std::optional<Value> find_outside(const std::string& /*name*/) { return std::nullopt; }
   void trace_node(const Node& node);
-  void define(const std::string& name, Value value);
-  Value add_input(size_t input);
-  Value temporary(DType type, const Dims& shape);
-  void emit(Primitive primitive, const Dims& shape, const std::function<Store(const Dims&)>& store);
-  bool hint_holds();
-  bool is_special_case() const;
-  void refuse_lowering() const;
+  Value add_input(const std::string& name, DType type, const Dims& shape);
+  /// Copies a tensor into a new output of the plan.
+  void add_output(const std::string& name, const Value& value);
 
   const TraceOptions& options_;
   Trace trace_;
   std::vector<int64_t> hint_;
+  /// Whether `hint_` is a call's own, and not made up.
+  bool has_hint_;
   std::vector<const Graph*> scopes_;
+
+ private:
+  std::vector<Value> apply_operator(const Node& node);
+  void define(const std::string& name, Value value);
+  void define_input(size_t input);
+  void finish_output(const Port& port);
+  Value temporary(DType type, const Dims& shape);
+  void emit(Primitive primitive, const Dims& shape, const std::function<Store(const Dims&)>& store);
+  bool hint_holds();
+  bool is_special_case() const;
+  void leave_to_run();
+  Dim run_time_symbol(RunTimeSize size, Interval bounds);
+
   const Node* node_ = nullptr;
-  std::unordered_map<std::string, BufferId> buffers_;
+  std::unordered_map<std::string, Value> values_;
+  std::unordered_map<std::string, Dims> read_at_run_;
   std::unordered_set<Dim> required_;
   std::unordered_set<Dim> positive_;
   bool in_possible_body_ = false;
+  /// Whether the node in hand rests on a guess at what a run will tell.
+  bool is_guessing_ = false;
   size_t conditions_met_ = 0;  // by the hint
 };
 

@@ -13,8 +13,10 @@ bool can_be_one(Dim size) { return equal(size, 1) != 0; }
 }  // namespace
 
 void Tracer::require(Dim holds, Rule rule, std::string demand, std::vector<Operand> operands) {
-  if (holds == 1 || !required_.insert(holds).second) return;
-  const bool is_left_to_run = (in_possible_body_ && rule != Rule::kGuard) || needs_a_run({&holds, 1});
+  if (holds == 0 && is_guessing_) throw Undecided{};
+  if (holds == 1 || (holds != 0 && !required_.insert(holds).second)) return;
+  const bool may_not_apply = (in_possible_body_ || is_guessing_) && rule != Rule::kGuard;
+  const bool is_left_to_run = may_not_apply || needs_a_run({&holds, 1});
   std::erase_if(operands, [&](const Operand& operand) { return needs_a_run({&operand.size, 1}); });
   (is_left_to_run ? trace_.run_time_conditions : trace_.conditions)
       .push_back({holds, rule, node_, std::move(demand), std::move(operands)});
@@ -24,22 +26,6 @@ void Tracer::require(Dim holds, Rule rule, std::string demand, std::vector<Opera
 bool Tracer::is_special_case() const {
   return std::ranges::count(trace_.conditions, Rule::kGuard, &Condition::rule) > 0 ||
          std::ranges::count(options_.replacements, Dim{}) > 0;
-}
-
-void Tracer::refuse_lowering() const {
-  if (options_.lower) fail_unsupported("running it where the inputs' contents set a size or choose a branch");
-}
-
-Dim Tracer::run_time_size(Dim most) {
-  refuse_lowering();
-  const size_t id = trace_.symbols.size() + trace_.run_time_sizes.size();
-  trace_.run_time_sizes.push_back({node_, most});
-  return trace_.plan.dims->symbol(static_cast<int>(id), {0, std::clamp<int64_t>(most.bounds().high, 1, kLargestAxis)});
-}
-
-Value Tracer::unknown(DType type, const Dims& shape) {
-  refuse_lowering();
-  return temporary(type, shape);
 }
 
 Dim Tracer::require_equal(const Operand& a, const Operand& b, std::string demand) {
@@ -89,8 +75,10 @@ bool Tracer::hint_holds() {
 
 bool Tracer::decide(Dim condition, bool usually) {
   if (condition.is_constant()) return condition != 0;
+  const bool is_guess = needs_a_run({&condition, 1});
+  is_guessing_ = is_guessing_ || is_guess;
   if (required_.contains(condition) || required_.contains(negate(condition))) return required_.contains(condition);
-  const bool hint_tells = !options_.hint.empty() && !needs_a_run({&condition, 1}) && hint_holds();
+  const bool hint_tells = has_hint_ && !is_guess && hint_holds();
   const bool answer = hint_tells ? evaluate(condition, hint_) != 0 : usually;
   require(answer ? condition : negate(condition), Rule::kGuard, "", {});
   return answer;
@@ -98,7 +86,7 @@ bool Tracer::decide(Dim condition, bool usually) {
 
 int64_t Tracer::decide(Dim number) {
   if (number.is_constant()) return number.constant();
-  if (needs_a_run({&number, 1})) fail_unsupported("an axis or a step that only a run can tell");
+  if (needs_a_run({&number, 1})) throw Undecided{};
   if (!hint_holds()) throw Stop{};
   const int64_t answer = evaluate(number, hint_);
   require(equal(number, answer), Rule::kGuard, "", {});

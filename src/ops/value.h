@@ -1,18 +1,33 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ops/trace.h"
 #include "plan/expr.h"
 
 namespace pliant {
 
-/// A tensor while a graph is traced.
+/// An optional value that is present is just that value.
+enum class ValueKind : uint8_t {
+  kTensor,
+  kSequence,
+  kAbsent,     // an empty optional value
+  kUndecided,  // only a run can tell what it is; never in a lowering trace
+};
+
+/// A value while a graph is traced. Only control flow and the operators on sequences see any but a tensor.
 struct Value : TracedValue {
   BufferId buffer = -1;
   /// Its name in the graph; empty for one that an operator made along the way.
   std::string name;
+  ValueKind kind = ValueKind::kTensor;
+  /// A sequence's tensors.
+  std::shared_ptr<const std::vector<Value>> items;
+  /// Whether its shape rests on a guess at what a run will tell.
+  bool is_guessed = false;
 
   size_t rank() const { return shape.size(); }
   /// The element at `indices`, or 0 where `guard` is false.

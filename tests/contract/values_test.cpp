@@ -87,7 +87,7 @@ TEST(Branches, DataLeavesTheConditionsToTheRun) {
   EXPECT_THAT(verdict.runtime_checks, Contains(AllOf(HasSubstr("/joined/Concat"), HasSubstr("fails if"))));
 }
 
-TEST(RunTimeSizes, AreBoundedAndCannotBeRun) {
+TEST(RunTimeSizes, AreBoundedAndLeftOpenInAPlan) {
   GraphBuilder builder("mask");
   const std::string places = builder.op("NonZero", {builder.input("mask", DType::kBool, {"rows", 5})});
   builder.output("out", builder.op("Gather", {places, builder.integer(2)}, {{"axis", int64_t{1}}}), DType::kI64);
@@ -97,8 +97,9 @@ TEST(RunTimeSizes, AreBoundedAndCannotBeRun) {
   const Verdict verdict = Contract(model).check({{"mask", {3, 5}}});
   EXPECT_THAT(verdict.outputs.at("places"), ElementsAre(2, std::nullopt));
   EXPECT_THAT(verdict.runtime_checks, ElementsAre(HasSubstr("0 to 15"), HasSubstr("n1 >= 3")));
-  const auto prepare = [&] { Engine(model, {.device = "reference"}).prepare({{"mask", {3, 5}}}); };
-  EXPECT_THAT(prepare, ThrowsMessage<Error>(HasSubstr("NonZero")));
+  const RunPlan plan = Engine(model, {.device = "reference"}).prepare({{"mask", {3, 5}}});
+  EXPECT_THAT(plan.outputs.at("places"), ElementsAre(2, -1));
+  EXPECT_THAT(plan.outputs.at("out"), ElementsAre(2));
 }
 
 TEST(RunTimeSizes, TopKTakesACountFromData) {

@@ -14,6 +14,7 @@ LAYERS = [
     "contract",
     "passes",
     "runtime",
+    "stages",
     "backends",
     "formats",
     "models",

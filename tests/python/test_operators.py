@@ -7,15 +7,12 @@ import onnx
 import pytest
 
 import library
+import staged_cases
 from harness import ROOT, assert_same, onnxruntime_outputs, port, save_model
 from operators import attention, blocks, elementwise, movement, quantised, reductions, routines, sampling, spatial
 from operators.notation import build, ops_in
 
 FAMILIES = (elementwise, movement, reductions, routines, spatial, sampling, attention, quantised, blocks)
-
-
-# Their shapes can be judged, but they do not run.
-SHAPE_RULE_ONLY = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 
 
 def named_cases(families):
@@ -60,7 +57,6 @@ def test_every_operator_has_a_case():
     sources = "".join(path.read_text() for path in (ROOT / "src" / "ops").rglob("*.cpp"))
     defined = {name for name in re.findall(r'"(\w+)"', sources) if onnx.defs.has(name)}
     tested = {inner.name for family in FAMILIES for case in family.CASES for inner in ops_in(case)}
+    tested |= {word for case in staged_cases.CASES.values() for word in re.findall(r"= (\w+)[(<]", case.text)}
     assert len(defined) > 100
-    assert (
-        defined - tested - SHAPE_RULE_ONLY - {"CausalConvWithState", "LinearAttention"} == set()
-    )  # See the node tests.
+    assert defined - tested - {"CausalConvWithState", "LinearAttention"} == set()  # See the node tests.

@@ -22,7 +22,7 @@ Outputs top_k(OpContext& op) {
   const Value& x = op.input(0);
   const size_t axis = op.axis(-1, x.rank());
   Dims shape = x.shape;
-  if (op.has_input(1) && !op.input(1).elements) {
+  if (op.has_input(1) && !op.input(1).elements && !op.tracer.lowers()) {
     shape[axis] = op.tracer.run_time_size(x.shape[axis]);
     return {op.tracer.unknown(x.type, shape), op.tracer.unknown(DType::kI64, shape)};
   }
