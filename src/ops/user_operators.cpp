@@ -161,7 +161,12 @@ Operator as_operator(SubgraphOperator subgraph) {
   return [build = std::move(subgraph)](OpContext& op) {
     TracedSubgraph graph(op);
     Outputs outputs;
-    for (const Subgraph::Value value : build(graph)) outputs.push_back(graph.traced(value));
+    try {
+      for (const Subgraph::Value value : build(graph)) outputs.push_back(graph.traced(value));
+    } catch (const Cut& cut) {  // the model can be cut at the node's inputs, but not inside it
+      if (cut.value.empty()) fail_unsupported("a size that depends on data inside a registered subgraph");
+      throw;
+    }
     return outputs;
   };
 }
