@@ -24,4 +24,8 @@ void Backend::copy(void* to, const void* from, size_t bytes) {
   if (bytes > 0) std::memcpy(to, from, bytes);
 }
 
+std::unique_ptr<Resampler> Backend::make_resampler(const PixelFormat& format) {
+  return std::make_unique<Resampler>(format);
+}
+
 }  // namespace pliant

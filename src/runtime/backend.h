@@ -9,6 +9,7 @@
 #include "plan/plan.h"
 #include "pliant/devices.h"
 #include "runtime/binding.h"
+#include "runtime/resampler.h"
 
 // What a back end implements. Objects outlive those that they made: Backend, then Executable, then BoundPlan. An
 // Executor may outlive the BoundPlans that it ran, and is destroyed before its Backend.
@@ -82,6 +83,7 @@ class Backend {
   virtual std::unique_ptr<Executable> compile(Plan plan) = 0;
   /// `stream` is the caller's, or null.
   virtual std::unique_ptr<Executor> make_executor(void* stream) = 0;
+  virtual std::unique_ptr<Resampler> make_resampler(const PixelFormat& format);
 };
 
 struct BackendOptions {

@@ -1,6 +1,7 @@
 #include "pliant/picture.h"
 
 #include "support/scratch.h"
+#include "tasks/patterns.h"
 #include "tasks/picture/codecs.h"
 
 // tests/python/test_pictures.py checks every kind of file against Pillow.
@@ -9,29 +10,13 @@ namespace {
 
 using ::testing::HasSubstr;
 
-Picture pattern(int width, int height) {
-  Picture picture(width, height);
-  uint32_t index = 0;
-  for (uint8_t& byte : picture.bytes()) {
-    byte = static_cast<uint8_t>(index * index % 251);
-    ++index;
-  }
-  return picture;
-}
-
-uint32_t fingerprint(const Picture& picture) {
-  uint32_t hash = 0;
-  for (const uint8_t byte : picture.bytes()) hash = hash * 31 + byte;
-  return hash;
-}
-
 // The fingerprints are those of Image.resize(size, Image.BILINEAR) in Pillow 13, on the same pattern.
 TEST(Picture, ResizesToTheSameBytesAsPillow) {
   const Picture picture = pattern(97, 61);
-  EXPECT_EQ(fingerprint(picture.resized(256, 161)), 2596210224U);
-  EXPECT_EQ(fingerprint(picture.resized(32, 20)), 3563855477U);
-  EXPECT_EQ(fingerprint(picture.resized(96, 200)), 1603744550U);
-  EXPECT_EQ(fingerprint(picture.resized(1, 1)), 117174U);
+  EXPECT_EQ(fingerprint(picture.resized(256, 161).bytes()), 2596210224U);
+  EXPECT_EQ(fingerprint(picture.resized(32, 20).bytes()), 3563855477U);
+  EXPECT_EQ(fingerprint(picture.resized(96, 200).bytes()), 1603744550U);
+  EXPECT_EQ(fingerprint(picture.resized(1, 1).bytes()), 117174U);
   EXPECT_EQ(picture.resized(97, 61), picture);
 }
 

@@ -4,6 +4,7 @@
 #include "backends/cuda/executable.h"
 #include "backends/cuda/executor.h"
 #include "backends/cuda/library/libraries.h"
+#include "backends/cuda/resampler.h"
 #include "base/fail.h"
 
 namespace pliant::cuda {
@@ -47,6 +48,10 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Executor> make_executor(void* stream) override {
     return make_cuda_executor(device_, switches_, static_cast<CUstream>(stream));
+  }
+
+  std::unique_ptr<Resampler> make_resampler(const PixelFormat& format) override {
+    return make_cuda_resampler(device_, format);
   }
 
  private:

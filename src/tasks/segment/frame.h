@@ -2,28 +2,17 @@
 
 #include <array>
 
-#include "formats/config.h"
 #include "pliant/segment.h"
+#include "tasks/picture/feed.h"
 
 namespace pliant {
-
-/// Each channel becomes (byte * scale - mean) / deviation. The defaults are ImageNet's.
-struct Normalisation {
-  float scale = 1 / 255.0F;
-  std::array<float, 3> mean{0.485F, 0.456F, 0.406F};
-  std::array<float, 3> deviation{0.229F, 0.224F, 0.225F};
-
-  /// From the settings of an image processor of transformers.
-  static Normalisation from(const Config& config);
-};
 
 /// How a picture sits in SAM's square input: scaled until its long side fills it, in the top left corner.
 class Frame {
  public:
   Frame(int width, int height, int side);
 
-  /// [1, 3, side, side], zero beyond the picture.
-  Tensor pixel_values(const Picture& picture, const Normalisation& normalisation) const;
+  Placement placement() const { return {scaled_width_, scaled_height_, side_, side_}; }
   std::array<float, 2> place(float x, float y) const;
 
   int width() const { return width_; }

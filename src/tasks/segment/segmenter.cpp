@@ -62,7 +62,7 @@ Tensors prompt_tensors(const std::vector<Prompt>& prompts, std::span<const size_
 }  // namespace
 
 struct Segmenter::State {
-  Normalisation normalisation;
+  PictureFeed feed;
   int side;
   int64_t mask_count;
   Engine encoder;
@@ -130,7 +130,7 @@ Segmenter::Segmenter(const Model& model, const EngineOptions& options) {
   // The decoder is a small part of the work, and in fp16 it moves up to 1.5% of a doubtful mask's pixels.
   if (chosen.precision == Precision::kAuto) chosen.precision = Precision::kFp32;
   state_ = std::make_shared<const State>(State{
-      .normalisation = normalisation,
+      .feed = PictureFeed(encoder, {.normalisation = normalisation}),
       .side = static_cast<int>(sam::image_size(data.graph("encoder"))),
       .mask_count = sam::mask_count(data.graph("decoder")),
       .encoder = encoder,
@@ -142,7 +142,7 @@ EncodedPicture Segmenter::encode(const Picture& picture) const {
   log(LogLevel::kInfo, "encoder call: a picture of {}x{} on {}", picture.width(), picture.height(),
       state_->encoder.device());
   const Frame frame(picture.width(), picture.height(), state_->side);
-  const Tensors outputs = state_->encoder.run({{"pixel_values", frame.pixel_values(picture, state_->normalisation)}});
+  const Tensors outputs = state_->encoder.run({{"pixel_values", state_->feed(picture, frame.placement())}});
   return {picture.width(), picture.height(), state_->decoder.to_device(outputs.at("image_embeddings"))};
 }
 

@@ -1,0 +1,101 @@
+#include "tasks/picture/resampling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+// The libraries differ in how they round, and a model can tell: so each one's fixed-point arithmetic is followed.
+namespace pliant {
+namespace {
+
+constexpr int kPillowBits = 22;
+constexpr int kOpenCvBits = 11;
+
+double triangle(double distance) { return std::max(1 - distance, 0.0); }
+
+/// Keys' cubic with a = -1/2.
+double cubic(double distance) {
+  if (distance < 1) return (1.5 * distance - 2.5) * distance * distance + 1;
+  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * -0.5 : 0;
+}
+
+/// PyTorch takes as many bits as let the greatest weight fit in an int16.
+int torch_bits(double greatest) {
+  int bits = 0;
+  while (bits < kPillowBits && std::lround(std::ldexp(greatest, bits + 1)) < (1 << 15)) ++bits;
+  return bits;
+}
+
+/// The kernel is widened by the factor of shrinking, cut off at the picture's edges, and made to add up to 1.
+AxisFilter antialiased(Resampling resampling, int from, int to) {
+  const bool is_cubic = resampling == Resampling::kPillowBicubic || resampling == Resampling::kTorchBicubic;
+  const double scale = static_cast<double>(from) / to;
+  const double widening = std::max(scale, 1.0);
+  const double reach = (is_cubic ? 2 : 1) * widening;
+  AxisFilter filter{.taps = std::min(static_cast<int>(std::ceil(2 * reach)) + 1, from)};
+  std::vector<double> weights(static_cast<size_t>(filter.taps) * to);
+  for (int i = 0; i < to; ++i) {
+    const double centre = (i + 0.5) * scale;
+    const int begin = std::max(static_cast<int>(centre - reach + 0.5), 0);
+    const int end = std::min(static_cast<int>(centre + reach + 0.5), from);
+    const int first = std::min(begin, from - filter.taps);
+    filter.first.push_back(first);
+    const std::span<double> own = std::span(weights).subspan(static_cast<size_t>(i) * filter.taps, filter.taps);
+    for (int at = begin; at < end; ++at) {
+      const double distance = std::abs((at - centre + 0.5) * (1 / widening));
+      own[at - first] = is_cubic ? cubic(distance) : triangle(distance);
+    }
+    const double total = std::accumulate(own.begin(), own.end(), 0.0);
+    for (double& weight : own) weight /= total;
+  }
+  const bool is_torch = resampling == Resampling::kTorchBilinear || resampling == Resampling::kTorchBicubic;
+  filter.shift = is_torch ? torch_bits(std::ranges::max(weights)) : kPillowBits;
+  filter.rounding = 1 << (filter.shift - 1);
+  const double one = 1 << filter.shift;
+  for (const double weight : weights) {
+    filter.weights.push_back(static_cast<int32_t>(weight * one + std::copysign(0.5, weight)));
+  }
+  return filter;
+}
+
+/// Two neighbours, however much the picture shrinks. Beyond an edge, both are the edge's pixel.
+AxisFilter two_neighbours(int from, int to, bool is_down) {
+  const double scale = 1 / (static_cast<double>(to) / from);
+  AxisFilter filter{.taps = std::min(2, from)};
+  filter.weights.resize(static_cast<size_t>(filter.taps) * to);
+  for (int i = 0; i < to; ++i) {
+    const auto position = static_cast<float>((i + 0.5) * scale - 0.5);
+    const auto before = static_cast<int>(std::floor(position));
+    const float share = !is_down && (before < 0 || before >= from - 1) ? 0 : position - std::floor(position);
+    const int first = std::clamp(before, 0, from - filter.taps);
+    filter.first.push_back(first);
+    for (const auto& [at, weight] : {std::pair(before, 1 - share), std::pair(before + 1, share)}) {
+      filter.weights[static_cast<size_t>(i) * filter.taps + std::clamp(at, 0, from - 1) - first] +=
+          static_cast<int32_t>(std::lrint(weight * (1 << kOpenCvBits)));
+    }
+  }
+  return filter;
+}
+
+}  // namespace
+
+// OpenCV keeps 7 bits after the point between the passes, and 2 in each term of the second.
+AxisFilter filter_across(Resampling resampling, int from, int to) {
+  if (resampling != Resampling::kOpenCvBilinear) return antialiased(resampling, from, to);
+  AxisFilter filter = two_neighbours(from, to, false);
+  filter.shift = 4;
+  filter.most = INT16_MAX;
+  return filter;
+}
+
+AxisFilter filter_down(Resampling resampling, int from, int to) {
+  if (resampling != Resampling::kOpenCvBilinear) return antialiased(resampling, from, to);
+  AxisFilter filter = two_neighbours(from, to, true);
+  filter.term_shift = 16;
+  filter.rounding = 2;
+  filter.shift = 2;
+  return filter;
+}
+
+}  // namespace pliant
