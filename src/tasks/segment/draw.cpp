@@ -1,42 +1,16 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "base/fail.h"
 #include "pliant/segment.h"
+#include "tasks/picture/paint.h"
 #include "tasks/segment/prompts.h"
 
 namespace pliant {
 namespace {
 
-using Colour = std::array<uint8_t, Picture::kChannels>;
-
-constexpr Colour kPalette[] = {{0, 170, 255}, {255, 60, 160}, {60, 220, 90},  {255, 200, 0},   {160, 100, 255},
-                               {0, 225, 210}, {255, 110, 40}, {190, 240, 50}, {255, 150, 200}, {70, 100, 255}};
-constexpr Colour kWhite{255, 255, 255};
-constexpr Colour kBlack{0, 0, 0};
 constexpr float kTint = 0.42F;
-
-const Colour& colour_of(size_t object) { return kPalette[object % std::size(kPalette)]; }
-
-void blend(uint8_t* pixel, const Colour& colour, float opacity) {
-  for (size_t i = 0; i < colour.size(); ++i) {
-    pixel[i] = static_cast<uint8_t>(std::lround(pixel[i] + static_cast<float>(colour[i] - pixel[i]) * opacity));
-  }
-}
-
-/// Blends each pixel in `area` by `opacity(x, y)`.
-template <typename Opacity>
-void paint(Picture& picture, const Box& area, const Colour& colour, const Opacity& opacity) {
-  const auto within = [](float value, int most) { return std::clamp(static_cast<int>(value), 0, most); };
-  for (int y = within(area.y1, picture.height()); y < within(area.y2 + 1, picture.height()); ++y) {
-    for (int x = within(area.x1, picture.width()); x < within(area.x2 + 1, picture.width()); ++x) {
-      const float amount = opacity(x, y);
-      if (amount > 0) blend(picture.pixel(x, y), colour, std::min(amount, 1.0F));
-    }
-  }
-}
 
 Box grown(const Box& box, float margin) { return {box.x1 - margin, box.y1 - margin, box.x2 + margin, box.y2 + margin}; }
 
@@ -62,16 +36,6 @@ void draw_mask(Picture& picture, const Mask& mask, const Colour& colour, int lin
   });
 }
 
-void draw_box(Picture& picture, const Box& box, const Colour& colour, float line) {
-  const auto solid = [](int, int) { return 0.9F; };
-  const float thickness = line - 1;
-  const Box edges{box.x1, box.y1, box.x2 - 1, box.y2 - 1};
-  paint(picture, {edges.x1, edges.y1, edges.x2, edges.y1 + thickness}, colour, solid);
-  paint(picture, {edges.x1, edges.y2 - thickness, edges.x2, edges.y2}, colour, solid);
-  paint(picture, {edges.x1, edges.y1, edges.x1 + thickness, edges.y2}, colour, solid);
-  paint(picture, {edges.x2 - thickness, edges.y1, edges.x2, edges.y2}, colour, solid);
-}
-
 void draw_disc(Picture& picture, const Point& centre, float radius, const Colour& colour) {
   paint(picture, grown({centre.x, centre.y, centre.x, centre.y}, radius + 1), colour, [&](int x, int y) {
     return radius + 0.5F - std::hypot(static_cast<float>(x) - centre.x, static_cast<float>(y) - centre.y);
@@ -81,7 +45,7 @@ void draw_disc(Picture& picture, const Point& centre, float radius, const Colour
 }  // namespace
 
 Picture draw_masks(Picture picture, const std::vector<Mask>& masks, const std::vector<Prompt>& prompts) {
-  const int line = std::max(2, std::max(picture.width(), picture.height()) / 400);
+  const int line = line_width(picture);
   // Large masks go first, so that small ones show.
   std::vector<size_t> order(masks.size());
   std::iota(order.begin(), order.end(), 0);

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/file.h"
+#include "tasks/folder/findings.h"
+
+// The files that training and labelling programs read.
+namespace pliant {
+
+/// A line for each object: its class, then its box or its mask's outline, as shares of the picture's size.
+std::string yolo_text(const Findings& findings);
+/// `image_path` leads from the label file to the picture.
+std::string labelme_json(const Findings& findings, const std::string& image_path);
+
+/// Class names by index.
+using Classes = std::map<int, std::string>;
+/// A name on each line.
+std::string yolo_classes(const Classes& classes);
+
+/// A file that is written piece by piece beside its place, and takes that place only when it is whole.
+class GrowingFile {
+ public:
+  explicit GrowingFile(const std::string& path);
+  GrowingFile(const GrowingFile&) = delete;
+  GrowingFile& operator=(const GrowingFile&) = delete;
+  ~GrowingFile();
+
+  void append(std::string_view text);
+  void finish();
+
+ private:
+  std::string path_;
+  /// Empty for a device or a pipe, and once the file is finished.
+  std::string draft_;
+  Descriptor file_;
+};
+
+/// A COCO data set of instances or of captions. Annotations go to the disk as they come.
+class CocoFile {
+ public:
+  CocoFile(const std::string& path, TaskKind kind, const Classes& classes);
+
+  void add(const Findings& findings, const std::string& file_name);
+  void finish(const Classes& classes);
+
+ private:
+  void annotate(const std::string& members);
+
+  GrowingFile file_;
+  TaskKind kind_;
+  /// COCO counts categories from 1.
+  int first_category_;
+  std::string images_;
+  int64_t image_count_ = 0;
+  int64_t annotation_count_ = 0;
+};
+
+}  // namespace pliant

@@ -1,0 +1,40 @@
+#include "tasks/unicode.h"
+
+#include <utf8proc.h>
+
+#include <array>
+#include <span>
+
+namespace pliant {
+
+std::u32string decode_utf8(std::string_view text) {
+  std::u32string letters;
+  while (!text.empty()) {
+    utf8proc_int32_t letter = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &letter);
+    letters.push_back(length > 0 ? letter : U'\uFFFD');
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  return letters;
+}
+
+void append_utf8(std::string& text, char32_t letter) {
+  std::array<uint8_t, 4> bytes{};
+  const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(letter), bytes.data());
+  text.append(bytes.begin(), bytes.begin() + length);
+}
+
+std::u32string without_accents(std::u32string_view text) {
+  std::u32string bare;
+  for (const char32_t letter : text) {
+    std::array<utf8proc_int32_t, 8> parts{};  // no canonical decomposition has more than 4
+    const auto count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(letter), parts.data(), parts.size(),
+                                               UTF8PROC_DECOMPOSE, nullptr);
+    for (const utf8proc_int32_t part : std::span(parts.data(), std::max<ptrdiff_t>(count, 0))) {
+      if (utf8proc_category(part) != UTF8PROC_CATEGORY_MN) bare.push_back(part);
+    }
+  }
+  return bare;
+}
+
+}  // namespace pliant

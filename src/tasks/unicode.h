@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace pliant {
+
+/// A byte that is not part of valid UTF-8 becomes U+FFFD.
+std::u32string decode_utf8(std::string_view text);
+void append_utf8(std::string& text, char32_t letter);
+
+/// Splits each letter into its base and its marks, and drops the marks: "é" becomes "e".
+std::u32string without_accents(std::u32string_view text);
+
+}  // namespace pliant
