@@ -86,8 +86,16 @@ class Child:
         return reply
 
     def peak_bytes(self) -> int:
+        return self._memory("VmHWM:")
+
+    def resident_bytes(self) -> int:
+        return self._memory("VmRSS:")
+
+    def _memory(self, field: str) -> int:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return 1024 * int(status.split("VmHWM:")[1].split()[0])
+        if field not in status:
+            raise self._failure("had ended before its memory was read")
+        return 1024 * int(status.split(field)[1].split()[0])
 
     def _failure(self, what: str) -> StageError:
         self._log.seek(0)

@@ -126,4 +126,15 @@ std::map<std::string, std::string> Config::texts(std::string_view key) const {
   return members;
 }
 
+std::map<std::string, int64_t> Config::integers(std::string_view key) const {
+  const json* value = find(key);
+  if (value == nullptr) return {};
+  std::map<std::string, int64_t> members;
+  for (const auto& [name, member] : value->items()) {
+    if (!value->is_object() || !member.is_number_integer()) fail_type(key, "an object of whole numbers");
+    members[name] = member.get<int64_t>();
+  }
+  return members;
+}
+
 }  // namespace pliant

@@ -33,6 +33,8 @@ class Config {
   std::optional<Config> section(std::string_view key) const;
   /// The members of an object of strings.
   std::map<std::string, std::string> texts(std::string_view key) const;
+  /// The members of an object of whole numbers.
+  std::map<std::string, int64_t> integers(std::string_view key) const;
 
   const std::string& name() const { return name_; }
 

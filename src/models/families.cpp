@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "models/blip/blip.h"
 #include "models/sam/sam.h"
 
 namespace pliant {
@@ -21,6 +22,7 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
+    {.model_type = "blip", .title = "BLIP", .build = [](Checkpoint& c) { return blip::build(c); }},
     {.model_type = "sam",
      .title = "SAM",
      .recognises = nullptr,

@@ -12,7 +12,7 @@ std::u32string decode_utf8(std::string_view text) {
   while (!text.empty()) {
     utf8proc_int32_t letter = 0;
     const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &letter);
-    letters.push_back(length > 0 ? letter : U'\uFFFD');
+    letters.push_back(length > 0 ? static_cast<char32_t>(letter) : U'\uFFFD');
     text.remove_prefix(length > 0 ? length : 1);
   }
   return letters;
