@@ -117,6 +117,21 @@ TEST(Planning, AStandInHasTheFirstShapesKernel) {
   }
 }
 
+TEST(Planning, AMapsSpareStandsInAtEveryShape) {
+  const auto source = [](const cuda::StepLaunches& step) { return std::get<KernelLaunch>(step.launches.at(0)).source; };
+  for (const char* name : {"BroadcastAdd", "Softmax"}) {
+    const Plan plan = plan_named(name);
+    Planner planner(plan, Target::h100());
+    const Binding first = bind_plan(plan, {5000, 64});
+    const std::string own = source(planner.plan(first)[0]), spare = source(planner.plan_spares(first).at(0));
+    for (const std::vector<int64_t>& symbols : {std::vector<int64_t>{5000, 63}, {1, 100002}}) {
+      const Binding binding = bind_plan(plan, symbols);
+      EXPECT_NE(source(planner.plan(binding)[0]), own) << name;
+      EXPECT_EQ(source(planner.plan_stand_in(0, binding).value()), spare) << name;
+    }
+  }
+}
+
 TEST(Planning, APreferredCandidateComesFirstUnlessItIsUnknownOrDeclines) {
   const Plan plan = plan_named("Linear16");
   Planner planner(plan, Target::h100());

@@ -88,12 +88,15 @@ std::shared_ptr<const BoundPlan> CudaExecutable::bind(Binding given) const {
   std::unique_lock lock(mutex_);
   std::vector<StepLaunches> steps = planner_.plan(binding, preferred);
   const std::vector<StepLaunches> put_off = use_stand_ins(steps, binding);
+  std::vector<StepLaunches> spares;
+  if (!std::exchange(has_spares_, true)) spares = planner_.plan_spares(binding);
   lock.unlock();
   Schedule first = load(std::move(steps));
 
+  // Only now, since they would slow the compilations that this call waits for.
+  device_.kernels().load_in_background(kernels_of(spares), switches_.dump);
   std::function<Schedule()> settle;
   if (!put_off.empty()) {
-    // Only now, since they would slow the compilations that this call waits for.
     device_.kernels().load_in_background(kernels_of(put_off), switches_.dump);
     settle = [this, binding, preferred] {
       std::unique_lock planning(mutex_);

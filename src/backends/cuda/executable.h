@@ -79,6 +79,7 @@ class CudaExecutable final : public Executable {
 
   mutable std::mutex mutex_;
   mutable Planner planner_;
+  mutable bool has_spares_ = false;
   mutable std::vector<DeviceSpan> constants_;
   mutable std::vector<std::shared_ptr<void>> blocks_;
 };

@@ -18,7 +18,8 @@ namespace pliant::cuda {
 namespace {
 
 std::vector<Implementation> list_implementations(const std::string& skip) {
-  std::vector<Implementation> all = {{"map", choose_map}, {"routine", choose_routine}, {"few_rows", choose_few_rows}};
+  std::vector<Implementation> all = {
+      {"map", choose_map}, {"plain_map", choose_plain_map}, {"routine", choose_routine}, {"few_rows", choose_few_rows}};
   std::ranges::copy(attention_implementations(), std::back_inserter(all));
   std::ranges::copy(hopper_implementations(), std::back_inserter(all));
   all.insert(
@@ -92,12 +93,23 @@ std::optional<StepLaunches> Planner::plan_with(size_t step, const Binding& bindi
 
 std::optional<StepLaunches> Planner::plan_stand_in(size_t step, const Binding& binding) {
   StepState& state = steps_[step];
-  if (state.first_symbols == binding.symbols || state.first_implementation.empty()) return std::nullopt;
+  if (state.first_implementation.empty()) return std::nullopt;
+  if (state.first_implementation != "map" && state.first_symbols == binding.symbols) return std::nullopt;
   if (!state.stand_in) {
     state.stand_in = choose_stand_in(state.first_implementation, {plan_, plan_.steps[step], target_, constants_},
                                      {.symbols = state.first_symbols});
   }
   return *state.stand_in != nullptr ? (*state.stand_in)->plan(binding) : std::nullopt;
+}
+
+std::vector<StepLaunches> Planner::plan_spares(const Binding& binding) {
+  std::vector<StepLaunches> spares;
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    const Step& step = plan_.steps[number];
+    if (steps_[number].first_implementation != "map" || std::ranges::all_of(step.shape, &Dim::is_constant)) continue;
+    if (!is_empty(step, binding)) spares.push_back(plan_stand_in(number, binding).value());
+  }
+  return spares;
 }
 
 StepLaunches Planner::plan_step(size_t number, const Binding& binding) {

@@ -21,8 +21,10 @@ class Planner {
   std::vector<std::string> candidates() const;
   /// Nothing if there is no such candidate, or it does not take the step.
   std::optional<StepLaunches> plan_with(size_t step, const Binding& binding, const std::string& candidate);
-  /// Plans a step with the kernel that it got at its first shape, if it can. See stand_in.h.
+  /// Plans a step that has been planned before with a kernel that serves every shape, if it can. See stand_in.h.
   std::optional<StepLaunches> plan_stand_in(size_t step, const Binding& binding);
+  /// The stand-ins that other shapes may need and that `plan` did not give, for a shape that has been planned.
+  std::vector<StepLaunches> plan_spares(const Binding& binding);
   const Constants& constants() const { return constants_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/codegen/map.h"
 #include "backends/cuda/few_rows.h"
 #include "backends/cuda/hopper_choice.h"
 #include "backends/cuda/hopper_kernels.h"
@@ -11,6 +12,7 @@ namespace pliant::cuda {
 
 std::unique_ptr<StepKernel> choose_stand_in(std::string_view implementation, const StepContext& context,
                                             const Binding& earlier) {
+  if (implementation == "map") return choose_plain_map(context);
   if (implementation == "few_rows") return choose_few_rows_as_for(context, earlier);
   if (implementation != "hopper_gemm") return nullptr;
   const std::optional<GemmLayout> layout =

@@ -159,11 +159,15 @@ std::string kernel_name(const Space& space) { return space.stages > 0 ? "pliant_
 
 class MapKernel final : public StepKernel {
  public:
-  explicit MapKernel(const StepContext& context) : generator_(context) {}
-  std::optional<StepLaunches> plan(const Binding& binding) override { return StepLaunches{{generator_.bind(binding)}}; }
+  MapKernel(const StepContext& context, bool is_plain) : generator_(context), is_plain_(is_plain) {}
+
+  std::optional<StepLaunches> plan(const Binding& binding) override {
+    return StepLaunches{{is_plain_ ? generator_.bind_plainly(binding) : generator_.bind(binding)}};
+  }
 
  private:
   MapGenerator generator_;
+  bool is_plain_;
 };
 
 }  // namespace
@@ -185,7 +189,15 @@ MapGenerator::Variant MapGenerator::generate(const MapLayout& layout) const {
 
 KernelLaunch MapGenerator::bind(const Binding& binding, Pointer result) {
   sizes_.bind(binding.symbols);
-  const MapLayout layout = choose_layout(space_, sizes_, binding, context_.target);
+  return launch(choose_layout(space_, sizes_, binding, context_.target), result);
+}
+
+KernelLaunch MapGenerator::bind_plainly(const Binding& binding) {
+  sizes_.bind(binding.symbols);
+  return launch(plain_layout(space_, sizes_), {});
+}
+
+KernelLaunch MapGenerator::launch(const MapLayout& layout, Pointer result) {
   auto found = variants_.find(layout);
   if (found == variants_.end()) found = variants_.emplace(layout, generate(layout)).first;
   const Variant& variant = found->second;
@@ -201,7 +213,11 @@ KernelLaunch MapGenerator::bind(const Binding& binding, Pointer result) {
 }
 
 std::unique_ptr<StepKernel> choose_map(const StepContext& context) {
-  return std::holds_alternative<Map>(context.step.primitive) ? std::make_unique<MapKernel>(context) : nullptr;
+  return std::holds_alternative<Map>(context.step.primitive) ? std::make_unique<MapKernel>(context, false) : nullptr;
+}
+
+std::unique_ptr<StepKernel> choose_plain_map(const StepContext& context) {
+  return std::holds_alternative<Map>(context.step.primitive) ? std::make_unique<MapKernel>(context, true) : nullptr;
 }
 
 }  // namespace pliant::cuda

@@ -15,6 +15,8 @@ class MapGenerator {
   explicit MapGenerator(const StepContext& context, std::optional<DType> result_storage = std::nullopt);
 
   KernelLaunch bind(const Binding& binding, Pointer result = {});
+  /// With the kernel that serves every shape.
+  KernelLaunch bind_plainly(const Binding& binding);
 
  private:
   struct Variant {
@@ -25,6 +27,7 @@ class MapGenerator {
   };
 
   Variant generate(const MapLayout& layout) const;
+  KernelLaunch launch(const MapLayout& layout, Pointer result);
 
   StepContext context_;
   Space space_;
@@ -33,5 +36,6 @@ class MapGenerator {
 };
 
 std::unique_ptr<StepKernel> choose_map(const StepContext& context);
+std::unique_ptr<StepKernel> choose_plain_map(const StepContext& context);
 
 }  // namespace pliant::cuda

@@ -195,4 +195,10 @@ MapLayout choose_layout(const Space& space, Sizes& sizes, const Binding& binding
   return space.stages > 0 ? chooser.for_rows() : chooser.for_points();
 }
 
+MapLayout plain_layout(const Space& space, Sizes& sizes) {
+  const Lanes lanes = analyse_lanes(space, sizes, space.last_axis(), 1);
+  if (space.stages == 0) return {.lanes = lanes};
+  return {.lanes = lanes, .items = 0, .team_size = 32, .teams = 4};
+}
+
 }  // namespace pliant::cuda

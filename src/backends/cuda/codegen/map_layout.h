@@ -26,5 +26,7 @@ struct MapLayout {
 };
 
 MapLayout choose_layout(const Space& space, Sizes& sizes, const Binding& binding, const Target& target);
+/// The same at every shape whose indices are as wide, and several times slower than the one chosen.
+MapLayout plain_layout(const Space& space, Sizes& sizes);
 
 }  // namespace pliant::cuda
