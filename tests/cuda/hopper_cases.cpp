@@ -30,12 +30,18 @@ Plan LayerCase::make() const {
   const Expr sum =
       result_expr(kF32) + m.load(m.constant(kF32, {columns}), {at.back()}) + m.load(m.input(kF16, shape), at);
   m.step(shape, {m.store(kF16, shape, apply(Op::kMax, {sum, real_expr(0)}))}, primitive);
+  if (before_norm) {
+    const Dims row = {columns};
+    const Expr total = apply(Op::kReduceSum, {m.load(m.constant(kF32, {columns}), m.indices(row))});
+    m.step(row, {{m.load(m.plan.add_temporary(kF32, row), m.indices(row)), total}});
+  }
   return std::move(m.plan);
 }
 
 std::vector<LayerCase> tiled_layers() {
   return {
       {"Product", 333, {1, 1}, 520, 200},
+      {.name = "ProductBeforeNorm", .images = 333, .channels = 520, .columns = 200, .before_norm = true},
       {"ShallowProduct", 2500, {1, 1}, 40, 32},
       {"Padded", 3, {17, 13}, 72, 40, {3, 3}, {1, 1}, {1, 1}, {1, 1}},
       {"Deep", 2, {5, 4}, 456, 40, {3, 3}, {1, 1}, {1, 1}, {1, 1}},

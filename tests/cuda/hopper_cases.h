@@ -21,6 +21,8 @@ struct LayerCase {
   DType input = DType::kF16;
   /// The kernels that should run it on an H100.
   std::vector<std::string> kernels = {"pliant_gemm"};
+  /// A second step sums a vector, which the first must leave room for.
+  bool before_norm = false;
 
   Plan make() const;
 };

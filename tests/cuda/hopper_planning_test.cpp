@@ -81,6 +81,24 @@ TEST(HopperPlanning, FewLongSumsAreSplitAndManyAreNot) {
   EXPECT_GE(large.choice.tile.rows() * large.choice.tile.columns, 128 * 128);
 }
 
+TEST(HopperPlanning, AProductLeavesRoomOnlyForANorm) {
+  const Target target = Target::h100();
+  KernelSet kernels(target);
+  for (const bool before_norm : {false, true}) {
+    const Plan plan = LayerCase{.images = 600, .channels = 2048, .columns = 384, .before_norm = before_norm}.make();
+    Constants constants(plan);
+    const StepLaunches step =
+        choose_hopper_gemm_with({plan, plan.steps[0], target, constants}, {{.columns = 192, .groups = 2}})
+            ->plan(bind_plan(plan, {}))
+            .value();
+    EXPECT_EQ(std::get<KernelLaunch>(step.launches[0]).shared_bytes < target.shared_bytes * 4 / 5, before_norm);
+    kernels.add({step});
+  }
+  EXPECT_EQ(kernels.size(), 2U);
+  if (const std::string problem = nvrtc_problem(); !problem.empty()) GTEST_SKIP() << problem;
+  kernels.compile();
+}
+
 TEST(HopperPlanning, AnyLayerGetsALayoutThatFitsTheChip) {
   std::mt19937 random(1);
   const auto up_to = [&](int64_t most) { return std::uniform_int_distribution<int64_t>(1, most)(random); };

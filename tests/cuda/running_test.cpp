@@ -140,7 +140,9 @@ std::string case_name(const ::testing::TestParamInfo<EveryPlan::ParamType>& test
 }
 
 INSTANTIATE_TEST_SUITE_P(Maps, EveryPlan,
-                         ::testing::Combine(::testing::ValuesIn(map_cases()), ::testing::Values(Route{}, Route{"Plainly", 0, "map"})), case_name);
+                         ::testing::Combine(::testing::ValuesIn(map_cases()),
+                                            ::testing::Values(Route{}, Route{"Plainly", 0, "map"})),
+                         case_name);
 INSTANTIATE_TEST_SUITE_P(Products, EveryPlan,
                          ::testing::Combine(::testing::ValuesIn(product_cases()),
                                             ::testing::Values(Route{},

@@ -83,7 +83,10 @@ double estimated_time(const GemmProblem& problem, const GemmLayout& layout, int 
                                 (input_bytes + weight_bytes) / kLoadBytesPerSm});
   const double laps = std::max(loads / args.input_stages, is_resident ? 0 : steps / args.weight_stages);
   const double latency = std::max(steps * kLeastStepTime, laps * kLoadLatency);
-  const double traffic = input_bytes * (choice.share_input ? kSharedInputCost : 1) +
+  // With an odd number of tiles down a matrix, the last one's partner loads its half of the weights, and no input.
+  const double down = std::ceil(args.rows / rows);
+  const double loading = choice.share_weights && !problem.is_windowed() ? down / (2 * std::ceil(down / 2)) : 1;
+  const double traffic = loading * input_bytes * (choice.share_input ? kSharedInputCost : 1) +
                          weight_bytes * (choice.share_weights ? kSharedWeightCost : 1) +
                          (per_sm > 1 ? results * problem.epilogue_bytes * kEpilogueCost : 0);
   const double epilogue =

@@ -132,7 +132,7 @@ class HopperGemm final : public StepKernel {
   static KernelLaunch launch(const HopperStep& step, const GemmLayout& layout, Pointer weights,
                              BoundEpilogue epilogue) {
     const GemmChoice& choice = layout.choice;
-    const std::string tile = gemm_tile_type(choice.tile, gemm_chunk(step.problem.channels));
+    const std::string tile = gemm_tile_type(choice.tile, gemm_chunk(step.problem.channels), layout.leaves_room);
     log(LogLevel::kDebug, "{} blocks of {} in clusters of {}, {} taps to a load", layout.blocks, tile, layout.cluster,
         layout.arguments.taps);
     const auto arguments = [layout, weights](const Addresses& at) {
@@ -147,13 +147,14 @@ class HopperGemm final : public StepKernel {
       return placed;
     };
     return {.name = "pliant_gemm",
-            .source = fmt::format("{}#include \"gemm_hopper.cuh\"\n\nusing Tile = {};\n\n"
-                                  "extern \"C\" __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerSm)\n"
-                                  "pliant_gemm(const __grid_constant__ hopper::TensorMap input,\n"
-                                  "            const __grid_constant__ hopper::GemmArguments args, const "
-                                  "__grid_constant__ Epilogue epilogue) {{\n"
-                                  "  hopper::gemm<Tile>(input, args, epilogue);\n}}\n",
-                                  epilogue.source, tile),
+            .source =
+                fmt::format("{}#include \"gemm_hopper.cuh\"\n\nusing Tile = {};\n\n"
+                            "extern \"C\" __global__ void __launch_bounds__(Tile::kBoundThreads, Tile::kBlocksPerSm)\n"
+                            "pliant_gemm(const __grid_constant__ hopper::TensorMap input,\n"
+                            "            const __grid_constant__ hopper::GemmArguments args, const "
+                            "__grid_constant__ Epilogue epilogue) {{\n"
+                            "  hopper::gemm<Tile>(input, args, epilogue);\n}}\n",
+                            epilogue.source, tile),
             .grid = {static_cast<unsigned>(layout.blocks), 1, 1},
             .threads = static_cast<unsigned>(choice.tile.threads()),
             .shared_bytes = static_cast<size_t>(layout.shared_bytes),

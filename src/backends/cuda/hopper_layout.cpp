@@ -89,7 +89,8 @@ bool set_rings(const GemmProblem& problem, GemmLayout& layout) {
   const GemmChoice& choice = layout.choice;
   hopper::GemmArguments& args = layout.arguments;
   const int64_t row_bytes = int64_t{2} * gemm_chunk(problem.channels);
-  const int64_t room = kSharedBytesPerSm / choice.blocks_per_sm - kReservedBytesPerBlock - hopper::kGemmBarrierBytes;
+  const int64_t share = layout.leaves_room ? kSharedBytesPerSm * 3 / 4 : kSharedBytesPerSm / choice.blocks_per_sm;
+  const int64_t room = share - kReservedBytesPerBlock - hopper::kGemmBarrierBytes;
   const int64_t load_bytes = layout.pixels_per_load * row_bytes * (choice.share_input ? 2 : 1);
   const int64_t input_bytes = ceil_div(load_bytes, kSwizzlePeriod) * kSwizzlePeriod;
   const int64_t weight_bytes = choice.tile.columns * row_bytes;
@@ -137,6 +138,8 @@ std::optional<GemmLayout> lay_out_gemm(const GemmProblem& problem, const GemmCho
   if (packed_columns(problem.columns) * 128 > kMostPositions) return std::nullopt;
   GemmLayout layout;
   layout.choice = choice;
+  layout.leaves_room =
+      problem.beside_norm && !problem.is_windowed() && choice.tile.teams == 1 && choice.blocks_per_sm == 1;
   if (set_windows(problem, layout) && set_grid(problem, multiprocessors, layout) && set_rings(problem, layout)) {
     return layout;
   }
@@ -147,12 +150,14 @@ int usable_multiprocessors(int multiprocessors, int cluster) {
   return cluster <= 2 ? multiprocessors : std::max(1, multiprocessors * 10 / 11 * cluster / (cluster + cluster % 2));
 }
 
-std::string gemm_tile_type(const GemmTile& tile, int chunk) {
+std::string gemm_tile_type(const GemmTile& tile, int chunk, bool leaves_room) {
   std::string type = "hopper::GemmTile<";
   for (const int value : {tile.row_blocks, tile.columns, tile.groups, tile.teams, tile.blocks_per_sm, chunk}) {
     type += std::to_string(value) + ", ";
   }
-  return type + (tile.split ? "true>" : "false>");
+  // Tiles of one warpgroup leave registers anyway, and those of three have none to spare.
+  const bool spares_registers = leaves_room && tile.groups == 2 && tile.blocks_per_sm == 1;
+  return type + (tile.split ? "true" : "false") + (spares_registers ? ", 512>" : ">");
 }
 
 hopper::Divisor hopper_divisor(int64_t value) {

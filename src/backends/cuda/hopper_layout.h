@@ -29,6 +29,8 @@ struct GemmProblem {
   int64_t group_columns = 0, pixel_channels = 0;
   /// What the epilogue reads and writes for each result, and its arithmetic, in instructions.
   int epilogue_bytes = 2, epilogue_work = 4;
+  /// A norm, or another reduction, runs just before or after it.
+  bool beside_norm = false;
 
   int64_t rows() const { return images * y.output * x.output; }
   int64_t taps() const { return y.filter * x.filter; }
@@ -66,6 +68,9 @@ struct GemmLayout {
   hopper::GemmArguments arguments{};  // all but the addresses
   int blocks = 0, cluster = 1, shared_bytes = 0;
   int pixels_per_load = 0;
+  /// Its blocks leave a quarter of a multiprocessor's shared memory and registers to a norm's. Then either kernel gets
+  /// ready while the other runs, which is worth more than a longer ring.
+  bool leaves_room = false;
   /// The box of window corners, relative to the input's edges, as an im2col tensor map takes it: x, then y.
   std::array<int, 2> lower_corner{}, upper_corner{};
 };
@@ -77,7 +82,7 @@ std::optional<GemmLayout> lay_out_gemm(const GemmProblem& problem, const GemmCho
 int usable_multiprocessors(int multiprocessors, int cluster);
 
 /// The C++ type of the tile, for the kernel's source.
-std::string gemm_tile_type(const GemmTile& tile, int chunk);
+std::string gemm_tile_type(const GemmTile& tile, int chunk, bool leaves_room = false);
 
 hopper::Divisor hopper_divisor(int64_t value);
 

@@ -60,6 +60,13 @@ Tensor merge_groups(const Tensor& filter, const Grouping& grouping) {
   return result;
 }
 
+bool is_beside_reduction(const StepContext& context) {
+  const std::vector<Step>& steps = context.plan.steps;
+  const auto own = std::ranges::find_if(steps, [&](const Step& step) { return &step == &context.step; });
+  if (own == steps.end()) return false;
+  return (own != steps.begin() && has_reduction(own[-1])) || (own + 1 != steps.end() && has_reduction(own[1]));
+}
+
 void weigh_epilogue(const StepContext& context, GemmProblem& problem) {
   constexpr int kFunctionWork = 8;
   problem.epilogue_bytes = 0, problem.epilogue_work = 2;
@@ -104,6 +111,7 @@ HopperStep::HopperStep(const StepContext& context, const Binding& binding) {
   problem.columns = binding.value(context.step.shape.back());
   image_stride = strides.front(), channel_stride = strides.back();
   weigh_epilogue(context, problem);
+  problem.beside_norm = is_beside_reduction(context);
 
   const auto* conv = std::get_if<Conv>(&context.step.primitive);
   if (conv == nullptr) {

@@ -9,7 +9,8 @@
 
 namespace hopper {
 
-template <int kRowBlocks_, int kColumns_, int kGroups_, int kTeams_, int kBlocksPerSm_, int kChunk_, bool kSplit_>
+template <int kRowBlocks_, int kColumns_, int kGroups_, int kTeams_, int kBlocksPerSm_, int kChunk_, bool kSplit_,
+          int kBoundThreads_ = 128 * (kGroups_ * kTeams_ + 1)>
 struct GemmTile {
   static constexpr int kRowBlocks = kRowBlocks_;  // of 64 rows, for each warpgroup
   static constexpr int kColumns = kColumns_;
@@ -22,9 +23,10 @@ struct GemmTile {
   static constexpr int kRows = 64 * kRowBlocks * kGroups;
   static constexpr int kWeightBytes = kColumns * kRowBytes;
   static constexpr int kWorkers = kGroups * kTeams;
-  static constexpr int kThreads = 128 * (kWorkers + 1);
+  // A launch bound above the block's own threads leaves their share of the registers to other kernels.
+  static constexpr int kBoundThreads = kBoundThreads_;
 
-  static constexpr int kLaunchRegisters = 512 / kBlocksPerSm / (kWorkers + 1) / 8 * 8;
+  static constexpr int kLaunchRegisters = 65536 / kBlocksPerSm / kBoundThreads / 8 * 8;
   static constexpr int kLoaderRegisters = kWorkers <= 2 && kWorkers * kBlocksPerSm <= 2 ? 40 : 32;
   static constexpr int kWorkerRegisters = (kLaunchRegisters * (kWorkers + 1) - kLoaderRegisters) / kWorkers / 8 * 8;
   static constexpr int kSpareRegisters = kWorkerRegisters - kRowBlocks * kColumns / 2 - 40;
@@ -262,7 +264,7 @@ __device__ __forceinline__ void work_on_split_tile(const GemmArguments& args, co
   writer.finish(epilogue, args.splits, warp, input.buffers, inbox_barrier, sums[0]);
 }
 
-// The body of a kernel with __launch_bounds__(Tile::kThreads, Tile::kBlocksPerSm) and no static shared memory.
+// The body of a kernel with __launch_bounds__(Tile::kBoundThreads, Tile::kBlocksPerSm) and no static shared memory.
 template <typename Tile, typename Epilogue>
 __device__ __forceinline__ void gemm(const TensorMap& input_map, const GemmArguments& args, const Epilogue& epilogue) {
   extern __shared__ __align__(1024) char shared[];
