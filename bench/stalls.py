@@ -45,6 +45,8 @@ def first_result(space: Workspace, case: str) -> str:
             if is_warm:
                 memory = worker.ask("memory", deadline=deadline)
                 cells += [f"{memory[key] / 1e6:.1f}" for key in ("weights", "least_weights", "arena", "least_arena")]
+                beyond_weights = memory["weights"] + memory["arena"] - memory["least_weights"]
+                cells.append(f"{beyond_weights / memory['least_arena']:.2f}")
     return f"| {' | '.join(cells)} |"
 
 
@@ -105,7 +107,7 @@ def main() -> int:
         models = {cases.TIMED[name].model for name in names} | (set(STREAMS) if options.sizes else set())
         with ThreadPoolExecutor(len(models) if space.side_by_side else 1) as pool:
             list(pool.map(space.exported, models))
-        columns = ["Case", "Cold, s", "Warm, s", "Weights, MB", "At least", "Arena, MB", "Live peak"]
+        columns = ["Case", "Cold, s", "Warm, s", "Weights, MB", "At least", "Arena, MB", "Live peak", "Excess / peak"]
         space.say(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
         for name in names:
             space.say(first_result(space, name))

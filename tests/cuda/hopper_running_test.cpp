@@ -6,6 +6,7 @@
 #include "backends/cuda/executor.h"
 #include "backends/cuda/hopper_choice.h"
 #include "backends/cuda/hopper_kernels.h"
+#include "backends/cuda/hopper_weights.h"
 #include "cuda/hopper_cases.h"
 #include "plan/interpret.h"
 #include "pliant/error.h"
@@ -42,9 +43,11 @@ class OnHopper : public ::testing::TestWithParam<LayerCase> {
   // With so few multiprocessors, a block works through several tiles even of a small layer.
   static std::vector<Target> targets() { return {Target::h100(), {.multiprocessors = 5}}; }
 
-  DeviceSpan upload(const Tensor& tensor) {
-    void* place = blocks_.emplace_back(device_->allocate(tensor.bytes(), "a test")).get();
+  DeviceSpan upload(const Tensor& tensor, size_t slack = 0) {
+    void* place = blocks_.emplace_back(device_->allocate(tensor.bytes() + slack, "a test")).get();
     device_->copy(place, tensor.data(), tensor.bytes());
+    const std::vector<uint8_t> not_numbers(slack, 0xff);
+    if (slack > 0) device_->copy(static_cast<char*>(place) + tensor.bytes(), not_numbers.data(), slack);
     return {static_cast<char*>(place), tensor.bytes()};
   }
 
@@ -60,7 +63,7 @@ class OnHopper : public ::testing::TestWithParam<LayerCase> {
     const std::vector<CUfunction> functions = load(step.launches);
     for (size_t i = 0; i < functions.size(); ++i)
       schedule.launches.push_back({step.launches[i], functions[i], 0, true});
-    for (const auto& pack : constants.packs_from(constants_.size())) constants_.push_back(upload(pack()));
+    for (const auto& pack : constants.packs_from(constants_.size())) constants_.push_back(upload(pack(), kSlackBytes));
     schedule.constants = constants_;
     const auto bound = std::make_shared<CudaBoundPlan>(plan_, binding_, std::move(schedule));
 

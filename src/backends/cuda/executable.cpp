@@ -7,6 +7,7 @@
 
 #include "backends/cuda/dependencies.h"
 #include "backends/cuda/device/compiler.h"
+#include "backends/cuda/hopper_weights.h"
 #include "base/parallel.h"
 
 namespace pliant::cuda {
@@ -157,7 +158,7 @@ void CudaExecutable::upload_new_constants() const {
   std::vector<Tensor> tensors(packs.size());
   run_in_parallel(packs.size(), [&](size_t i) { tensors[i] = packs[i](); });
 
-  size_t total = kArenaAlignment;  // so that an empty constant has an address too
+  size_t total = kSlackBytes;
   for (const Tensor& tensor : tensors) total += aligned(tensor.bytes());
   std::shared_ptr<void> block = device_.allocate(total, "the weights");
   std::vector<DeviceSpan> spans;
@@ -173,7 +174,7 @@ void CudaExecutable::upload_new_constants() const {
 
 size_t CudaExecutable::weight_bytes() const {
   const std::lock_guard lock(mutex_);
-  size_t total = 0;
+  size_t total = blocks_.size() * kSlackBytes;
   for (const DeviceSpan& constant : constants_) total += constant.bytes;
   return total;
 }

@@ -18,7 +18,7 @@ int64_t row_of_column(int64_t column) {
 template <typename OffsetOf>
 std::vector<uint16_t> pack(const Filter& filter, int64_t steps, int chunk, OffsetOf offset_of) {
   const int64_t rows = packed_columns(filter.columns);
-  std::vector<uint16_t> packed(static_cast<size_t>((steps * rows + kSlackColumns) * chunk));
+  std::vector<uint16_t> packed(static_cast<size_t>(steps * rows * chunk));
   std::array<int64_t, 64> offsets{};
   for (int64_t step = 0; step < steps; ++step) {
     for (int k = 0; k < chunk; ++k) offsets[static_cast<size_t>(k)] = offset_of(step, k);

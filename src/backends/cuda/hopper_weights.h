@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Filter {
 
 /// A tile may reach this far past the last column, and reads what follows. Those sums are dropped.
 constexpr int64_t kSlackColumns = 256;
+/// So this much memory must be readable after packed weights. It may hold anything.
+constexpr size_t kSlackBytes = kSlackColumns * 64 * sizeof(uint16_t);
 
 inline int64_t packed_columns(int64_t columns) { return (columns + 31) / 32 * 32; }
 
