@@ -26,6 +26,8 @@ struct Detection {
 
 /// What is left out takes the default of the model's own family.
 struct DetectOptions {
+  static constexpr int kLargestSize = 16'384;
+
   /// Objects that score no more than this are dropped.
   std::optional<float> threshold;
   /// Of two objects of one class that overlap by more than this IoU, the weaker is dropped.
@@ -59,7 +61,15 @@ class Detector {
   std::shared_ptr<const State> state_;
 };
 
+/// `Model::load` for a detector's weights or ONNX file with its config: darknet's .cfg, or mmdetection's .py or .json.
+/// `config` may be empty.
+Model load_with_config(const std::string& source, const std::string& config);
+
 /// Class names from a file: one to a line, a JSON list, or a data set's YAML file with `names`.
+/// "coco" gives COCO's 80 names, and "coco91" the same by their category ids.
 std::vector<std::string> read_labels(const std::string& path);
+
+/// The model with these class names, which `Model::save` keeps. Throws unless it is a detector of that many classes.
+Model with_labels(const Model& model, const std::vector<std::string>& labels);
 
 }  // namespace pliant

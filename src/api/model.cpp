@@ -11,7 +11,9 @@
 #include "formats/onnx/reader.h"
 #include "formats/torch/reader.h"
 #include "graph/model_data.h"
+#include "models/detector_files.h"
 #include "models/families.h"
+#include "pliant/detect.h"
 
 namespace pliant {
 namespace {
@@ -19,8 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Hub ids may hold dots too (timm/resnet50.a1_in1k), so only these endings rule one out.
-constexpr std::string_view kFileExtensions[] = {"onnx", "pliant", "safetensors", "json", "pt",     "pth",
-                                                "bin",  "ckpt",   "engine",      "plan", "weights"};
+constexpr std::string_view kFileExtensions[] = {"onnx", "pliant", "safetensors", "json", "pt",      "pth",
+                                                "bin",  "ckpt",   "engine",      "plan", "weights", "cfg"};
 
 bool could_be_hub_id(const std::string& source) {
   return hub::is_id(source) && std::ranges::count(kFileExtensions, extension_of(source)) == 0;
@@ -49,17 +51,27 @@ void load_checkpoint(const std::string& path, ModelData& model) {
   model.assets = std::move(checkpoint.assets);
 }
 
-void load_file(const std::string& path, ModelData& model) {
+void refuse_config(const std::string& source, const std::string& config) {
+  if (!config.empty()) fail("{} has its own settings, and takes no config such as {}", source, config);
+}
+
+void load_file(const std::string& path, const std::string& config, ModelData& model) {
   const auto file = MappedFile::open(path);
   const std::string extension = extension_of(path);
-  if (identify(file->bytes()) == FileKind::kEngine) return read_engine(path, file, model);
+  if (identify(file->bytes()) == FileKind::kEngine) {
+    refuse_config(path, config);
+    return read_engine(path, file, model);
+  }
+  if (is_darknet(path, config)) return load_darknet(path, config, model);
+  if (extension == "py") fail("{} is a config: give the checkpoint as the model, and this file to --config", path);
   const bool is_checkpoint = identify(file->bytes()) == FileKind::kSafetensors || extension == "json" ||
                              (extension != "onnx" && torch::is_checkpoint(path, file));
-  if (is_checkpoint) return load_checkpoint(path, model);
+  if (is_checkpoint) return config.empty() ? load_checkpoint(path, model) : load_mmdetection(path, config, model);
   if (extension == "safetensors") fail_wrong_kind(path, file->bytes(), "a safetensors file");
   if (extension == "pt" || extension == "pth") fail_wrong_kind(path, file->bytes(), "a PyTorch checkpoint");
   if (extension == "pliant") fail_wrong_kind(path, file->bytes(), "a pliant engine");
   model.graphs.push_back(read_onnx(path, file));
+  add_export_assets(path, file->bytes(), config, model);
 }
 
 void load_from_hub(const std::string& id, ModelData& model) {
@@ -80,15 +92,19 @@ void load_from_hub(const std::string& id, ModelData& model) {
 
 }  // namespace
 
-Model Model::load(const std::string& source) {
+Model Model::load(const std::string& source) { return load_with_config(source, ""); }
+
+Model load_with_config(const std::string& source, const std::string& config) {
   if (source.empty()) fail("no model was named");
   auto model = std::make_shared<ModelData>();
   model->source = source;
   if (is_folder(source)) {
+    refuse_config(source, config);
     load_checkpoint(source, *model);
   } else if (path_exists(source)) {
-    load_file(source, *model);
+    load_file(source, config, *model);
   } else if (could_be_hub_id(source)) {
+    refuse_config(source, config);
     load_from_hub(source, *model);
   } else if (source.starts_with("https://") || source.starts_with("http://")) {
     fail("'{}' is a web address: give a file, a folder or a Hugging Face id such as facebook/sam-vit-base", source);

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "graph/model_data.h"
 #include "ops/trace.h"
+#include "pliant/detect.h"
 
 namespace pliant::cli {
 namespace {
@@ -21,9 +22,16 @@ void check_call(const CommandLine& line) {
     }
   }
   std::error_code error;
-  if (fs::equivalent(line.text("MODEL"), line.text("--output"), error)) {
-    fail("the engine would overwrite the model in {}", line.text("MODEL"));
+  for (const auto& [option, what] : {std::pair{"MODEL", "model"}, {"--config", "config"}, {"--labels", "names"}}) {
+    if (fs::equivalent(line.text(option), line.text("--output"), error)) {
+      fail("the engine would overwrite the {} in {}", what, line.text(option));
+    }
   }
+}
+
+Model load(const CommandLine& line) {
+  const Model model = load_with_config(line.text("MODEL"), line.text("--config"));
+  return line.has("--labels") ? with_labels(model, read_labels(line.text("--labels"))) : model;
 }
 
 /// Lowering also finds the attributes and types that are not supported.
@@ -74,7 +82,7 @@ Json to_json(const Tuning& tuning) {
 
 ExitStatus build(const CommandLine& line) {
   check_call(line);
-  const Model model = Model::load(line.text("MODEL"));
+  const Model model = load(line);
   refuse_unsupported(*model.data());
   // Tuning goes first, so that a refused shape or a missing device leaves no file behind.
   const std::optional<Tuning> tuning = line.has("--tune") ? std::optional(tune(model, line)) : std::nullopt;
@@ -102,6 +110,8 @@ Command describe() {
           .summary = "Save a model as one engine file, which runs on any device",
           .options = {model_option(),
                       output_option("The engine to write, such as model.pliant", true),
+                      config_option(),
+                      labels_option(),
                       {.names = "--tune", .help = "Also time the GPU's kernels at --shape, and cache the fastest"},
                       shape_option(),
                       value_option(),
@@ -110,6 +120,7 @@ Command describe() {
                       precision_option(),
                       json_option()},
           .examples = {"pliant build facebook/sam-vit-base -o sam.pliant",
+                       "pliant build yolo.pth --config yolo.py -o yolo.pliant",
                        "pliant build yolov3.onnx -o yolov3.pliant --tune --shape 1x3x608x608"},
           .run = build};
 }

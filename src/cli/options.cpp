@@ -86,6 +86,14 @@ Option precision_option() {
 
 Option threads_option() { return {"--threads", "N", "CPU threads; by default, all that the process may use"}; }
 
+Option config_option() {
+  return {"--config", "FILE", "A detector's config: darknet's .cfg, or mmdetection's .py or its dump as .json"};
+}
+
+Option labels_option() {
+  return {"--labels", "FILE", "A detector's class names: one to a line, JSON or YAML; or 'coco' or 'coco91'"};
+}
+
 Option json_option() { return {.names = "--json", .help = "Print the result as JSON"}; }
 
 Option output_option(std::string help, bool required) { return {"-o,--output", "PATH", std::move(help), required}; }

@@ -14,6 +14,8 @@ Option value_option();      ///< --value
 Option device_option();     ///< --device
 Option precision_option();  ///< --precision
 Option threads_option();    ///< --threads
+Option config_option();     ///< --config
+Option labels_option();     ///< --labels
 Option json_option();       ///< --json
 /// -o, asked for as "--output".
 Option output_option(std::string help, bool required = false);

@@ -93,6 +93,19 @@ std::vector<double> Config::reals(std::string_view key, std::vector<double> fall
   return numbers;
 }
 
+std::vector<double> Config::flat_reals(std::string_view key) const {
+  const json* value = find(key);
+  if (value == nullptr) return {};
+  std::vector<double> numbers;
+  for (const json& row : *value) {  // a lone value is its own only element
+    for (const json& element : row) {
+      if (!element.is_number()) fail_type(key, "a number or a list of numbers");
+      numbers.push_back(element.get<double>());
+    }
+  }
+  return numbers;
+}
+
 std::vector<std::string> Config::text_list(std::string_view key) const {
   const json* value = find(key);
   if (value == nullptr) return {};
@@ -104,6 +117,8 @@ std::vector<std::string> Config::text_list(std::string_view key) const {
   }
   return strings;
 }
+
+bool Config::is_section(std::string_view key) const { return has(key) && find(key)->is_object(); }
 
 std::optional<Config> Config::section(std::string_view key) const {
   const json* value = find(key);

@@ -28,8 +28,11 @@ class Config {
   /// A whole number from `least` to `most`.
   int64_t integer(std::string_view key, int64_t fallback, int64_t least, int64_t most) const;
   std::vector<double> reals(std::string_view key, std::vector<double> fallback) const;
+  /// The numbers of a value that is one number, a list, or a list of lists. Empty if it is absent.
+  std::vector<double> flat_reals(std::string_view key) const;
   /// A list of strings; empty if it is absent.
   std::vector<std::string> text_list(std::string_view key) const;
+  bool is_section(std::string_view key) const;
   std::optional<Config> section(std::string_view key) const;
   /// The members of an object of strings.
   std::map<std::string, std::string> texts(std::string_view key) const;

@@ -5,7 +5,9 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "models/blip/blip.h"
+#include "models/detr/detr.h"
 #include "models/sam/sam.h"
+#include "models/yolo/yolo.h"
 
 namespace pliant {
 namespace {
@@ -30,6 +32,14 @@ constexpr Family kFamilies[] = {
          [](Checkpoint& c) {
            return std::vector{sam::build_encoder(c), sam::build_decoder(c)};
          }},
+    {.model_type = "detr",
+     .title = "DETR",
+     .recognises = nullptr,
+     .build = [](Checkpoint& c) { return std::vector{detr::build(c)}; }},
+    {.model_type = yolo::kFamily,
+     .title = "mmdetection's YOLOv3",
+     .recognises = yolo::is_from_mmdetection,
+     .build = [](Checkpoint& c) { return std::vector{yolo::build_from_mmdetection(c)}; }},
 };
 
 const Family& family_of(const Config& config) {

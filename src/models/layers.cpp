@@ -11,6 +11,8 @@ namespace pliant {
 
 using Value = Layers::Value;
 
+constexpr int64_t kOnnxFloat = 1;
+
 const Tensor& Layers::find(const std::string& name) const {
   const auto found = checkpoint_.weights.find(name);
   if (found == checkpoint_.weights.end()) fail("the weight '{}' is missing", name);
@@ -33,7 +35,6 @@ Value Layers::parameter(const std::string& name, const Shape& shape) {
     fail("the weight '{}' is {}, but config.json and the other weights need it to be {}", name,
          to_string(stored.shape()), to_string(shape));
   }
-  constexpr int64_t kOnnxFloat = 1;
   const Value value = weight(name, stored);
   return stored.type() == DType::kF32 ? value : op("Cast", {value}, {{"to", kOnnxFloat}});
 }
@@ -50,6 +51,40 @@ Value Layers::linear(const Value& x, const std::string& layer, int64_t inputs, i
   enter(layer);
   const Value product = op("MatMul", {x, transpose(parameter(layer + ".weight", {outputs, inputs}), {1, 0})});
   return biased ? add(product, parameter(layer + ".bias", {outputs})) : product;
+}
+
+Value Layers::convolution(const Value& x, const std::string& layer, int64_t channels,
+                          const ConvolutionOptions& options) {
+  const Shape shape = shape_of(layer + ".weight", 4);
+  const int64_t groups = channels / shape[1];
+  if (channels % shape[1] != 0 || shape[0] % groups != 0) {
+    fail("the weight '{}.weight' is {}, but the layers before it give {} channels", layer, to_string(shape), channels);
+  }
+  enter(layer);
+  std::vector<Value> inputs{x, parameter(layer + ".weight", shape)};
+  if (has(layer + ".bias")) inputs.push_back(parameter(layer + ".bias", {shape[0]}));
+  const int64_t rows = options.padding.value_or(shape[2] / 2 * options.dilation);
+  const int64_t columns = options.padding.value_or(shape[3] / 2 * options.dilation);
+  return op("Conv", std::move(inputs),
+            {{"kernel_shape", Shape{shape[2], shape[3]}},
+             {"strides", Shape(2, options.stride)},
+             {"dilations", Shape(2, options.dilation)},
+             {"pads", Shape{rows, columns, rows, columns}},
+             {"group", groups}});
+}
+
+Value Layers::batch_norm(const Value& x, const std::string& layer, int64_t channels, double epsilon) {
+  enter(layer);
+  std::vector<Value> inputs{x};
+  for (const char* part : {".weight", ".bias", ".running_mean", ".running_var"}) {
+    inputs.push_back(parameter(layer + part, {channels}));
+  }
+  return op("BatchNormalization", std::move(inputs), {{"epsilon", static_cast<float>(epsilon)}});
+}
+
+Value Layers::positions(const Value& x, int64_t axis) {
+  const Value count = gather(op("Shape", {x}), 0, integer(axis));
+  return op("Cast", {op("Range", {integer(0), count, integer(1)})}, {{"to", kOnnxFloat}});
 }
 
 Value Layers::layer_norm(const Value& x, const std::string& layer, int64_t width, double epsilon) {

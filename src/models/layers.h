@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,13 @@
 #include "graph/builder.h"
 
 namespace pliant {
+
+struct ConvolutionOptions {
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  /// On every side. By default, what keeps the size at stride 1.
+  std::optional<int64_t> padding;
+};
 
 /// Writes PyTorch's common layers as ONNX operators over a checkpoint's weights, which are not copied. A layer is
 /// known by its name in the checkpoint, and its nodes are named after it. A missing or misshapen weight is an error.
@@ -28,6 +36,11 @@ class Layers : public GraphBuilder {
   void enter(const std::string& layer);
 
   Value linear(const Value& x, const std::string& layer, int64_t inputs, int64_t outputs, bool biased = true);
+  /// The number of output channels of a convolution.
+  int64_t filters_of(const std::string& layer) const { return shape_of(layer + ".weight", 4)[0]; }
+  /// Over a map of `channels`. The weights give the kernel, the groups and whether there is a bias.
+  Value convolution(const Value& x, const std::string& layer, int64_t channels, const ConvolutionOptions& options = {});
+  Value batch_norm(const Value& x, const std::string& layer, int64_t channels, double epsilon);
   /// Over the last axis.
   Value layer_norm(const Value& x, const std::string& layer, int64_t width, double epsilon);
   /// `name` is one of transformers' `hidden_act` settings.
@@ -49,6 +62,10 @@ class Layers : public GraphBuilder {
   Value gather(const Value& x, int64_t axis, const Value& indices) {
     return op("Gather", {x, indices}, {{"axis", axis}});
   }
+  /// The size of one axis, as a tensor of one element.
+  Value size(const Value& x, int64_t axis) { return op("Shape", {x}, {{"start", axis}, {"end", axis + 1}}); }
+  /// 0, 1, 2 ... in float32, as many as an axis of `x` is long.
+  Value positions(const Value& x, int64_t axis);
   Value concat(std::vector<Value> parts, int64_t axis) { return op("Concat", std::move(parts), {{"axis", axis}}); }
 
  private:

@@ -1,0 +1,182 @@
+#include "tasks/detect/labels.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "formats/config.h"
+#include "formats/identify.h"
+#include "formats/mmcv/python_values.h"
+#include "models/detector_files.h"
+#include "pliant/detect.h"
+
+namespace pliant {
+namespace detect {
+namespace {
+
+using nlohmann::json;
+using Labels = std::vector<std::string>;
+
+constexpr size_t kMostClasses = 1 << 20;
+
+/// By category id. The ids that COCO does not use are empty.
+constexpr std::string_view kCoco =
+    ",person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,,stop sign,parking meter,"
+    "bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,,backpack,umbrella,,,handbag,tie,suitcase,frisbee,"
+    "skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,surfboard,tennis racket,bottle,,wine glass,"
+    "cup,fork,knife,spoon,bowl,banana,apple,sandwich,orange,broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,"
+    "potted plant,bed,,dining table,,,toilet,,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,"
+    "refrigerator,,book,clock,vase,scissors,teddy bear,hair drier,toothbrush";
+
+std::string_view trimmed(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : {" ", "\t", "\r", "\n", "\x1A", "\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"}) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+Labels split(std::string_view text, char separator) {
+  Labels parts;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    parts.emplace_back(trimmed(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::optional<size_t> index_of(std::string_view text) {
+  size_t index = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), index);
+  return parsed.ec == std::errc() && parsed.ptr == text.end() && index < kMostClasses ? std::optional(index)
+                                                                                      : std::nullopt;
+}
+
+void put(Labels& labels, size_t index, std::string label) {
+  labels.resize(std::max(labels.size(), index + 1));
+  labels[index] = std::move(label);
+}
+
+/// A list of names, or a dict from numbers to names or from names to numbers.
+Labels from_value(const json& value, const std::string& name) {
+  for (const char* key : {"names", "id2label", "classes"}) {
+    if (value.is_object() && value.contains(key) && value[key].is_structured()) return from_value(value[key], name);
+  }
+  Labels labels;
+  for (const auto& [key, entry] : value.items()) {
+    const bool is_backwards = value.is_object() && entry.is_number_integer();
+    const std::optional<size_t> index = index_of(is_backwards ? entry.dump() : key);
+    if (!index || (!is_backwards && !entry.is_string())) {
+      fail("{} must hold a list of class names, or an object from class numbers to names", name);
+    }
+    put(labels, *index, is_backwards ? key : entry.get<std::string>());
+  }
+  return labels;
+}
+
+Labels from_yaml(std::string_view text, const std::string& name) {
+  try {
+    const YAML::Node names = YAML::Load(std::string(text))["names"];
+    json value;
+    for (const auto& entry : names) {
+      (names.IsMap() ? value[entry.first.as<std::string>()] : value.emplace_back()) =
+          names.IsMap() ? entry.second.as<std::string>() : entry.as<std::string>();
+    }
+    return from_value(value, name);
+  } catch (const YAML::Exception& error) {
+    fail("{} is not valid YAML with a list of 'names': line {}: {}", name, error.mark.line + 1, error.msg);
+  }
+}
+
+/// A name to a line, which may be quoted and may follow its number. A lone line is split at commas or semicolons.
+Labels from_lines(const std::vector<std::string_view>& lines) {
+  Labels labels;
+  for (const std::string_view line : lines) labels.emplace_back(trimmed(line));
+  std::erase(labels, "");
+  if (labels.size() == 1) labels = split(labels[0], labels[0].find(';') != std::string::npos ? ';' : ',');
+  std::erase(labels, "");
+
+  Labels unnumbered;
+  for (const std::string_view label : labels) {
+    const size_t end = label.find_first_of(" \t:,");
+    if (end == std::string_view::npos || index_of(label.substr(0, end)) != unnumbered.size()) break;
+    unnumbered.emplace_back(trimmed(label.substr(end + 1)));
+  }
+  if (unnumbered.size() == labels.size()) labels = unnumbered;
+  for (std::string& label : labels) {
+    if (label.size() > 1 && label.front() == '"' && label.back() == '"') label = label.substr(1, label.size() - 2);
+  }
+  return labels;
+}
+
+Labels parse_any_form(std::string_view text, const std::string& name) {
+  if (text.starts_with('[') || text.starts_with('{')) {
+    if (!json::accept(text)) return from_value(mmcv::python_value(text, name), name);
+    return from_value(parse_json_object(fmt::format(R"({{"names": {}}})", text), name), name);
+  }
+  const std::vector<std::string_view> lines = lines_of(text);
+  const auto starts_names = [](std::string_view line) {
+    return line.starts_with("names:") || line.starts_with("names :");
+  };
+  if (std::ranges::any_of(lines, starts_names)) return from_yaml(text, name);
+  if (extension_of(name) == "yaml" || extension_of(name) == "yml")
+    fail("{} has no 'names:' that lists the classes", name);
+  return from_lines(lines);
+}
+
+}  // namespace
+
+Labels parse_labels(std::string_view text, const std::string& name) {
+  if (text.find('\0') != std::string_view::npos) fail_wrong_kind(name, text, "a list of class names");
+  Labels labels = parse_any_form(trimmed(text), name);
+  if (labels.empty()) fail("{} names no classes", name);
+  for (size_t i = 0; i < labels.size(); ++i) {
+    try {
+      (void)json(labels[i]).dump();
+    } catch (const json::type_error&) {
+      fail("the name of class {} in {} is not UTF-8: save the file as UTF-8", i, name);
+    }
+  }
+  return labels;
+}
+
+std::string labels_text(const Labels& labels) {
+  return json(labels).dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+Labels own_labels(const ModelData& model) {
+  const auto& assets = model.assets;
+  for (const std::string& asset : {kLabelsAsset, kMetadataAssets + "names"}) {
+    if (assets.contains(asset)) return parse_labels(assets.at(asset), "the class names that come with " + model.source);
+  }
+  if (assets.contains(kMmdetectionAsset))
+    return Config(assets.at(kMmdetectionAsset), "the config").text_list("classes");
+  if (assets.contains("config.json") && Config(assets.at("config.json"), "config.json").has("id2label")) {
+    return parse_labels(assets.at("config.json"), "config.json");
+  }
+  return {};
+}
+
+Labels coco_labels(int64_t count) {
+  Labels labels = split(kCoco, ',');
+  if (count != std::ssize(labels)) std::erase(labels, "");
+  return count == std::ssize(labels) ? labels : Labels{};
+}
+
+}  // namespace detect
+
+std::vector<std::string> read_labels(const std::string& path) {
+  if ((path == "coco" || path == "coco91") && (!path_exists(path) || is_folder(path)))
+    return detect::coco_labels(path == "coco" ? 80 : 91);
+  return detect::parse_labels(read_text(path), path);
+}
+
+}  // namespace pliant
