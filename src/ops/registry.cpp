@@ -24,17 +24,19 @@ UserOperators& user_operators() {
 
 }  // namespace
 
+void add_feature_operators(Registry& registry);
+
 const Registry& operators() {
   static const Registry registry = [] {
     Registry all;
     for (const auto add :
-         {add_attention_operators, add_control_operators,    add_convolution_operators,     add_cumulative_operators,
-          add_deform_operators,    add_determinant_operator, add_elementwise_operators,     add_gather_operators,
-          add_generator_operators, add_grid_operators,       add_integer_product_operators, add_nms_plugins,
-          add_norm_operators,      add_pool_operators,       add_product_operators,         add_quantise_operators,
-          add_rearrange_operators, add_recurrent_operators,  add_reduce_operators,          add_reshape_operators,
-          add_resize_operators,    add_roi_operators,        add_select_operators,          add_sequence_operators,
-          add_slice_operators,     add_state_operators}) {
+         {add_attention_operators, add_control_operators,    add_convolution_operators, add_cumulative_operators,
+          add_deform_operators,    add_determinant_operator, add_elementwise_operators, add_feature_operators,
+          add_gather_operators,    add_generator_operators,  add_grid_operators,        add_integer_product_operators,
+          add_nms_plugins,         add_norm_operators,       add_pool_operators,        add_product_operators,
+          add_quantise_operators,  add_rearrange_operators,  add_recurrent_operators,   add_reduce_operators,
+          add_reshape_operators,   add_resize_operators,     add_roi_operators,         add_select_operators,
+          add_sequence_operators,  add_slice_operators,      add_state_operators}) {
       add(all);
     }
     return all;

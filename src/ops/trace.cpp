@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/fail.h"
@@ -19,6 +20,23 @@ struct Uses {
   std::string first_node;
 };
 
+/// In another opset, an operator may mean something else than it does here.
+void refuse_foreign_opset(const Graph& graph) {
+  if (graph.opset > kNewestOpset) {
+    fail("this model uses ONNX opset {}, and the newest that pliant knows is {}; export it with an older one",
+         graph.opset, kNewestOpset);
+  }
+  static const std::set<std::string_view> kNeverChanged{
+      "Abs",     "Conv", "Exp", "Flatten", "Gather", "GlobalAveragePool", "Identity", "LRN",  "LeakyRelu", "MatMul",
+      "MaxPool", "Neg",  "Not", "Relu",    "Shape",  "Sigmoid",           "Softmax",  "Sqrt", "Tanh",      "Transpose"};
+  const auto changed =
+      std::ranges::find_if(graph.nodes, [](const Node& node) { return !kNeverChanged.contains(node.op); });
+  if (graph.opset < kOldestOpset && changed != graph.nodes.end()) {
+    fail("this model uses {} of ONNX opset {}, and pliant reads opsets {} to {}; onnx.version_converter can update it",
+         changed->op, graph.opset, kOldestOpset, kNewestOpset);
+  }
+}
+
 void collect_unsupported(const Graph& graph, std::map<std::string, Uses>& unsupported) {
   for (const Node& node : graph.nodes) {
     if (find_operator(node) == nullptr) {
@@ -33,10 +51,7 @@ void collect_unsupported(const Graph& graph, std::map<std::string, Uses>& unsupp
 }
 
 void refuse_unsupported(const Graph& graph) {
-  if (graph.opset < kOldestOpset) {
-    fail("this model uses ONNX opset {}, and pliant reads opset {} and later; onnx.version_converter can update it",
-         graph.opset, kOldestOpset);
-  }
+  refuse_foreign_opset(graph);
   std::map<std::string, Uses> unsupported;
   collect_unsupported(graph, unsupported);
   if (unsupported.empty()) return;

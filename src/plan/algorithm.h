@@ -88,6 +88,20 @@ struct Recurrence {
 ///   [..., N, N] reals  ->  [...]
 struct Determinant {};
 
+/// RoiAlign. Each bin of a region pools a grid of bilinear samples. One more than a pixel outside the map is 0.
+///   pixels [P, C] reals; planes [R, 3]: the height and width of the region's map, and its first pixel;
+///   frames [R, 4] float32: the region's top and left, and a bin's height and width  ->  [R, rows, columns, C]
+struct RegionPooling {
+  /// The last is ONNX's "max": the largest of any sample's four weighted corners.
+  enum Mode { kAverage, kLargestSample, kLargestCorner };
+  Mode mode = kAverage;
+  /// Along each side of a bin; 0 for one in each pixel that it spans.
+  int64_t samples = 0;
+};
+
+/// The same bits, as another type of 4 or 8 bytes.
+struct BitCopy {};
+
 /// Logs a line for each row of its one operand, counts [rows, stages]. It has no results, and is never dropped.
 struct Report {
   std::string subject;
@@ -102,7 +116,8 @@ struct UserKernel {
 };
 
 struct Algorithm {
-  std::variant<Sort, Scan, Scatter, Suppression, Recurrence, Determinant, Report, UserKernel> kind;
+  std::variant<Sort, Scan, Scatter, Suppression, Recurrence, Determinant, RegionPooling, BitCopy, Report, UserKernel>
+      kind;
 };
 
 /// "Sort", "Scan" and so on, or the name of a user's operator.

@@ -1,5 +1,10 @@
-"""ONNX's own tests of single operators. Each gets the right answer, or a refusal that names what is unsupported."""
+"""ONNX's own tests of single operators. Each gets the right answer, or a refusal that names what is unsupported.
 
+They come from the installed onnx package. Where that is another release, PLIANT_NODE_TESTS names a copy of its folder.
+"""
+
+import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,75 +12,82 @@ import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from harness import assert_same, onnxruntime_outputs, run_sets
+import library
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-NAMES = sorted(path.name for path in DATA.glob("test_*"))
+DATA = Path(os.environ.get("PLIANT_NODE_TESTS", Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"))
+NAMES = sorted(path.name.removeprefix("test_") for path in DATA.glob("test_*"))
 
-# These scale by the output's size before it is rounded. ONNX Runtime and PyTorch scale by the rounded size, so models
-# were trained that way, and pliant follows them.
-JUDGED_BY_ONNXRUNTIME = {
-    "test_resize_downsample_scales_cubic_align_corners",
-    "test_resize_downsample_scales_linear_align_corners",
-}
+TRAINING_LOSSES_AND_SIGNALS = re.compile(
+    r"(training|batchnorm_.*training|adagrad|adam|momentum|nesterov|sce|nllloss|dft|stft|(hann|hamming|blackman)window|melweight)"
+)
+# The only ordinary cases that may be refused, and they must be.
+REFUSED = re.compile(
+    r"(image_decoder|bernoulli|ai_onnx_ml_tree_ensemble|maxunpool_export_with_output_shape"
+    r"|resize_downsample_scales_(cubic|linear)_align_corners)"
+)
 
 
-def read_arrays(folder, kind, ports):
-    """Leaves out what an .npz file cannot hold: sequences, text and the narrow floats."""
-    arrays = {}
-    for number, port in enumerate(ports):
-        if port.type.HasField("tensor_type"):
-            array = numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{number}.pb"))
-            if kind == "output" and port.type.tensor_type.elem_type == TensorProto.BFLOAT16:
-                array = array.astype(np.float32)  # As pliant writes it.
-            if array.dtype.kind in "biuf" and array.dtype.isbuiltin == 1:
-                arrays[port.name] = array
-    return arrays
+def is_plain(port):
+    element = port.type.tensor_type.elem_type
+    return element == TensorProto.BFLOAT16 or (0 < element <= TensorProto.UINT64 and element != TensorProto.STRING)
+
+
+def is_ordinary(name, model):
+    return all(map(is_plain, [*model.graph.input, *model.graph.output])) and not TRAINING_LOSSES_AND_SIGNALS.match(name)
+
+
+def load(name):
+    return onnx.load(DATA / f"test_{name}" / "model.onnx")
+
+
+def read_arrays(name, kind, ports):
+    folder = DATA / f"test_{name}" / "test_data_set_0"
+    return {
+        port.name: numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{number}.pb"))
+        for number, port in enumerate(ports)
+        if is_plain(port)
+    }
 
 
 def nameable(model):
     """The words by which a refusal may name its cause."""
     graph = model.graph
-    words = {node.op_type for node in graph.node} | {f"opset {used.version}" for used in model.opset_import}
+    words = {node.op_type for node in graph.node}
     for port in [*graph.input, *graph.output]:
         kind = port.type.WhichOneof("value").removesuffix("_type")
-        element = port.type.tensor_type.elem_type
-        if kind != "tensor":
-            words.add(kind)
-        elif element == TensorProto.STRING or element > TensorProto.UINT64:
-            words.add(TensorProto.DataType.Name(element))
+        if not is_plain(port):
+            words.add(TensorProto.DataType.Name(port.type.tensor_type.elem_type) if kind == "tensor" else kind)
     return words
 
 
-def test_the_data_is_installed():
-    assert len(NAMES) > 1700, "install the onnx release that tests/python/requirements.txt names"
+def test_the_counts():
+    """With the test below, this holds how many pass. docs/operators.md gives the same figures."""
+    assert len(NAMES) == 1765, "install the onnx release that tests/python/requirements.txt names"
+    ordinary = [name for name in NAMES if is_ordinary(name, load(name))]
+    assert (len(ordinary), sum(not REFUSED.match(name) for name in ordinary)) == (1402, 1382)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_right_or_refused(name, device, tmp_path, record_property):
-    path, data = DATA / name / "model.onnx", DATA / name / "test_data_set_0"
-    model = onnx.load(path)
-    graph = model.graph
-    inputs = read_arrays(data, "input", graph.input)
-    done, outputs = run_sets(path, [inputs], tmp_path, "--device", device, "--precision", "fp32", status=None)
-    record_property("outcome", "refused" if done.returncode else "ran")
-    if done.returncode != 0:
-        message = done.stderr.replace(str(path), "")
-        assert done.returncode == 2, message
-        if " is missing" in message and any(p.type.tensor_type.elem_type == TensorProto.BFLOAT16 for p in graph.input):
-            pytest.skip("a NumPy file cannot hold a bfloat16 input")
+def test_right_or_refused(name, device, record_property):
+    model, path = load(name), DATA / f"test_{name}" / "model.onnx"
+    try:
+        [outputs] = library.run(path, [read_arrays(name, "input", model.graph.input)], device)
+    except library.PliantError as error:
+        record_property("outcome", "refused")
+        message = str(error).replace(str(path), "")
+        assert error.status == library.BAD_INPUT, message
+        assert REFUSED.match(name) or not is_ordinary(name, model), message
         assert [word for word in nameable(model) if word.lower() in message.lower()], message
         return
-    if name in JUDGED_BY_ONNXRUNTIME:
-        assert_same(outputs[0], onnxruntime_outputs(model, [inputs])[0])
-        return
+    record_property("outcome", "ran")
+    assert not REFUSED.match(name), "it runs now, so the counts are out of date"
 
-    wanted = read_arrays(data, "output", graph.output)
-    assert sorted(outputs[0]) == sorted(wanted)
+    wanted = read_arrays(name, "output", model.graph.output)
+    assert sorted(outputs) == sorted(wanted) == sorted(port.name for port in model.graph.output)
     for output, expected in wanted.items():
-        actual = outputs[0][output]
+        actual = outputs[output]
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), output
-        if expected.dtype.kind == "f":
-            np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7, err_msg=output)  # ONNX's tolerances
-        else:
+        if expected.dtype.kind in "biu":
             np.testing.assert_array_equal(actual, expected, err_msg=output)
+        else:  # ONNX's tolerances
+            np.testing.assert_allclose(np.float64(actual), np.float64(expected), rtol=1e-3, atol=1e-7, err_msg=output)

@@ -1,14 +1,15 @@
 """Every operator against ONNX Runtime, with free axes, at three sizes on one engine."""
 
 import re
+import subprocess
+import sys
 from collections import Counter
 
-import onnx
 import pytest
 
 import library
 import staged_cases
-from harness import ROOT, assert_same, onnxruntime_outputs, port, save_model
+from harness import PROGRAM, ROOT, assert_same, onnxruntime_outputs, pliant_json, port, save_model
 from operators import attention, blocks, elementwise, movement, quantised, reductions, routines, sampling, spatial
 from operators.notation import build, ops_in
 
@@ -53,10 +54,21 @@ def test_integers_stay_exact_in_fp16(case, device, tmp_path):
     compare(case, tmp_path, 0, device, "fp16")
 
 
+# These have cases only among ONNX's node tests.
+IN_THE_NODE_TESTS = "ArrayFeatureExtractor Binarizer CausalConvWithState FlexAttention LinearAttention TfIdfVectorizer"
+
+
 def test_every_operator_has_a_case():
-    sources = "".join(path.read_text() for path in (ROOT / "src" / "ops").rglob("*.cpp"))
-    defined = {name for name in re.findall(r'"(\w+)"', sources) if onnx.defs.has(name)}
+    defined = {name.rpartition("::")[2] for name in pliant_json("operators")["operators"]}
     tested = {inner.name for family in FAMILIES for case in family.CASES for inner in ops_in(case)}
     tested |= {word for case in staged_cases.CASES.values() for word in re.findall(r"= (\w+)[(<]", case.text)}
-    assert len(defined) > 100
-    assert defined - tested - {"CausalConvWithState", "LinearAttention"} == set()  # See the node tests.
+    for name in ("nms_plugins", "sampling_plugins", "quantised_models", "operators_by_definition"):
+        tested |= set(re.findall(r"\w+", (ROOT / "tests" / "python" / f"test_{name}.py").read_text()))
+    assert len(defined) > 190
+    assert defined - tested - {"Constant", *IN_THE_NODE_TESTS.split()} == set()
+
+
+def test_the_page_lists_the_registry():
+    command = [sys.executable, ROOT / "scripts" / "list_operators.py", PROGRAM, "--check"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

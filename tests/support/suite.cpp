@@ -184,6 +184,9 @@ Names routines(Network& n) {
   outputs.push_back(n.linear(n.op("LSTM", {steps, n.random({1, 64, 9}, 0.3F), n.random({1, 64, 16}, 0.3F)}), 16, 8));
   outputs.push_back(n.op("ScatterElements", {x, top[1], top[0]}, {{"axis", 1}, {"reduction", "add"}}));
   outputs.push_back(n.op("Det", {n.reshape(top[0], {-1, 3, 3})}));
+  const std::string box = n.constant(Tensor::of<float>({1, 4}, {0.3F, 0.1F, 7.4F, 4.2F}));
+  outputs.push_back(n.op("RoiAlign", {n.reshape(x, {0, 1, -1, 9}), box, n.integers({0})}));
+  outputs.push_back(n.op("BitCast", {x}, {{"to", 6}}));
   outputs.push_back(n.op("CumSum", {x, n.integer(1)}));
   outputs.push_back(n.op("Add", {x, n.op("CumSum", {n.op("Abs", {n.random({9})}), n.integer(0)})}));
   return outputs;

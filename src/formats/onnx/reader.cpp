@@ -265,6 +265,8 @@ class GraphReader {
     if (!value && is(kReal)) value = 0.0F;
     if (!value && is(kInteger)) value = int64_t{0};
     if (!value && is(kText)) value = std::string();
+    constexpr int64_t kTypeAttribute = 13;  // as of an empty Optional, whose type nothing needs
+    if (type == kTypeAttribute) return;
     if (!value) fail("the attribute '{}' is of ONNX attribute type {}, which is not supported", name, type);
     attributes.insert_or_assign(name, std::move(*value));
   }

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "base/onnx_type.h"
 #include "ops/families/heads.h"
 #include "ops/families/product.h"
 #include "ops/invoke.h"
@@ -151,6 +152,22 @@ Outputs attention(OpContext& op) {
   return outputs;
 }
 
+/// The scores and the weights each pass through a graph of the model's own.
+Outputs flex_attention(OpContext& op) {
+  const Value& queries = input_of_rank(op, 0, 4);
+  const int64_t precision = op.integer("softmax_precision", onnx_type_code(compute_type(queries.type)));
+  const auto modified = [&](const char* name, const Value& x) {
+    if (!op.has(name)) return x;
+    const Outputs results = op.tracer.trace_body(*op.attribute<std::shared_ptr<const Graph>>(name), {x});
+    if (results.size() != 1) fail("its {} has {} outputs, not 1", name, results.size());
+    return results.front();
+  };
+  const Value scores = invoke(op, "Cast", {scaled_scores(op, queries, input_of_rank(op, 1, 4))}, {{"to", precision}});
+  const Value weights = modified("prob_mod", invoke(op, "Softmax", {modified("score_mod", scores)}));
+  const Value values = invoke(op, "CastLike", {shared_out(op.tracer, input_of_rank(op, 2, 4), queries), weights});
+  return {invoke(op, "CastLike", {invoke(op, "MatMul", {weights, values}), queries})};
+}
+
 Outputs rotary_embedding(OpContext& op) {
   Tracer& tracer = op.tracer;
   const Value x = split_heads(op, 0, "num_heads");
@@ -233,6 +250,7 @@ Value join_heads(Tracer& tracer, const Value& x) {
 
 void add_attention_operators(Registry& registry) {
   registry["Attention"] = attention;
+  registry["ai.onnx.preview::FlexAttention"] = flex_attention;
   registry["RotaryEmbedding"] = rotary_embedding;
   registry["TensorScatter"] = tensor_scatter;
 }

@@ -6,6 +6,7 @@
 #include "ops/invoke.h"
 #include "ops/math.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 
 namespace pliant {
 namespace {
@@ -179,6 +180,15 @@ Outputs convert(OpContext& op, DType type) {
   })};
 }
 
+Outputs reinterpret(OpContext& op) {
+  const Value& x = op.input(0);
+  const DType type = onnx_type(op.attribute<int64_t>("to"));
+  if (size_of(type) != size_of(x.type)) fail("{} and {} differ in size", name_of(x.type), name_of(type));
+  if (type == x.type || !(is_float(type) || is_float(x.type))) return convert(op, type);
+  if (size_of(type) < 4) fail_unsupported("it on 16-bit reals, which a plan may store in a wider type");
+  return run_routine(op.tracer, BitCopy{}, {x}, {{type, x.shape}});
+}
+
 Outputs clip(OpContext& op) {
   const Value& x = op.input(0);
   return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
@@ -339,6 +349,7 @@ void add_elementwise_operators(Registry& registry) {
   add_activations(registry);
   registry["Cast"] = [](OpContext& op) { return convert(op, onnx_type(op.attribute<int64_t>("to"))); };
   registry["CastLike"] = [](OpContext& op) { return convert(op, op.input(1).type); };
+  registry["BitCast"] = reinterpret;
   registry["Identity"] = [](OpContext& op) { return Outputs{op.input(0)}; };
   registry["Dropout"] = dropout;
 }

@@ -1,3 +1,6 @@
+#include <array>
+#include <numeric>
+
 #include "ops/compose.h"
 #include "ops/families/window.h"
 #include "ops/invoke.h"
@@ -15,12 +18,13 @@ struct Moments {
     const Expr count = cast(dim_expr(length), x->type);
     mean = centre ? apply(Op::kReduceSum, {x}) / count : constant_like(x, 0);
     const Expr deviation = x - mean;
-    inverse_deviation =
-        constant_like(x, 1) / apply(Op::kSqrt, {apply(Op::kReduceSum, {deviation * deviation}) / count + epsilon});
+    variance = apply(Op::kReduceSum, {deviation * deviation}) / count;
+    inverse_deviation = constant_like(x, 1) / apply(Op::kSqrt, {variance + epsilon});
     normalised = deviation * inverse_deviation;
   }
 
   Expr mean;
+  Expr variance;
   Expr inverse_deviation;
   Expr normalised;
 };
@@ -77,19 +81,44 @@ Value per_channel(Tracer& tracer, const Value& x, const Value& scale, const Valu
   });
 }
 
+/// The mean and the variance of each channel over the batch in hand.
+std::array<Value, 2> batch_statistics(OpContext& op, const Value& x) {
+  std::vector<size_t> others(x.rank());
+  std::iota(others.begin(), others.end(), size_t{0});
+  others.erase(others.begin() + 1);
+  const Value rows = as_rows(op.tracer, x, others);
+  const auto statistic = [&](Expr Moments::*part) {
+    const Value result = op.tracer.map_rows(compute_type(x.type), rows.shape, 1, false, [&](const Dims& i) {
+      return Moments(rows.at(i), rows.shape[1], 0, true).*part;
+    });
+    return reshape(op.tracer, result, {x.shape[1]});
+  };
+  return {statistic(&Moments::mean), statistic(&Moments::variance)};
+}
+
+/// Training mode is how PyTorch's exporter standardises a convolution's weights.
 Outputs batch_norm(OpContext& op) {
-  if (op.integer("training_mode", 0) != 0) fail_unsupported("training mode");
   const Value& x = op.input(0, 2);
   expect_real(x);
   require_one_each(op, x.size(1));
+  const bool trains = op.opset < 14 ? wants_output(op, 1) : op.integer("training_mode", 0) != 0;
+  const std::array<Value, 2> statistics = trains ? batch_statistics(op, x) : std::array{op.input(3), op.input(4)};
   const DType type = compute_type(x.type);
-  const auto weight = [&](size_t input, const Dims& i) { return cast(op.input(input).at(i), type); };
+  const auto at = [&](const Value& weight, const Dims& i) { return cast(weight.at(i), type); };
   const Value scale = op.tracer.map(type, op.input(1).shape, [&](const Dims& i) {
-    return weight(1, i) / apply(Op::kSqrt, {weight(4, i) + op.real("epsilon", 1e-5F)});
+    return at(op.input(1), i) / apply(Op::kSqrt, {at(statistics[1], i) + op.real("epsilon", 1e-5F)});
   });
-  const Value shift =
-      op.tracer.map(type, scale.shape, [&](const Dims& i) { return weight(2, i) - weight(3, i) * scale.at(i); });
-  return {per_channel(op.tracer, x, scale, shift)};
+  const Value shift = op.tracer.map(
+      type, scale.shape, [&](const Dims& i) { return at(op.input(2), i) - at(statistics[0], i) * scale.at(i); });
+  Outputs outputs{per_channel(op.tracer, x, scale, shift)};
+  const double momentum = op.real("momentum", 0.9F);
+  for (size_t k = 0; k < 2 && trains; ++k) {
+    const Value& running = op.input(3 + k);
+    outputs.push_back(op.tracer.map(running.type, scale.shape, [&](const Dims& i) {
+      return cast(at(running, i) * momentum + statistics.at(k).at(i) * (1 - momentum), compute_type(running.type));
+    }));
+  }
+  return outputs;
 }
 
 Outputs instance_norm(OpContext& op) {

@@ -113,6 +113,9 @@ Outputs between_quantisers(OpContext& op, const std::string& name, const std::ve
     reals.emplace_back(invoke(op, "DequantizeLinear", {op.input(i), op.input(i + 1), optional_input(op, i + 2)}));
   }
   if (op.integer("channels_last", 0) != 0) fail_unsupported("channels_last");
+  if (op.integer("opset", kNewestOpset) < 13 && op.axis(-1, reals.front()->rank()) + 1 != reals.front()->rank()) {
+    fail_unsupported("a softmax over several axes");
+  }
   const DType type = op.input(operands.front()).type;
   const Value zero_point = op.has_input(result + 1) ? op.input(result + 1) : op.tracer.known(type, {}, {0});
   return {invoke(op, "QuantizeLinear", {invoke(op, name, reals, op.node.attributes), op.input(result), zero_point})};
@@ -141,7 +144,7 @@ void add_quantise_operators(Registry& registry) {
       return between_quantisers(op, name, {0, 3}, 6);
     };
   }
-  for (const std::string name : {"AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid"}) {
+  for (const std::string name : {"AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax"}) {
     registry["com.microsoft::QLinear" + name] = [name](OpContext& op) { return between_quantisers(op, name, {0}, 3); };
   }
   registry["com.microsoft::QLinearConcat"] = quantised_concat;

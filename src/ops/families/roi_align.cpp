@@ -6,6 +6,7 @@
 #include "ops/invoke.h"
 #include "ops/math.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 
 // RoiAlign, as ONNX, mmcv and mmdeploy each define it.
 namespace pliant {
@@ -14,9 +15,7 @@ namespace {
 using namespace math;
 
 /// Up to this many samples a side are spelled out in one expression. More, or a count that the box sets, need a loop.
-constexpr int64_t kMostUnrolledSamples = 3;
-
-enum class RoiPooling : uint8_t { kAverage, kLargestSample, kLargestCorner };
+constexpr int64_t kMostUnrolledSamples = 2;
 
 struct Level {
   Value map;  // [N, C, H, W]
@@ -33,11 +32,11 @@ struct Bins {
   int64_t rows;
   int64_t columns;
   int64_t samples;  // along each side of a bin; 0 for one in each pixel
-  RoiPooling pooling;
+  RegionPooling::Mode pooling;
   bool is_aligned;
 };
 
-Bins bins_of(const OpContext& op, RoiPooling pooling, bool is_aligned) {
+Bins bins_of(const OpContext& op, RegionPooling::Mode pooling, bool is_aligned) {
   return {positive_attribute(op, "output_height", 1), positive_attribute(op, "output_width", 1),
           std::clamp<int64_t>(op.integer("sampling_ratio", 0), 0, kLargestAxis), pooling, is_aligned};
 }
@@ -78,8 +77,7 @@ class RoiAlign {
   Value output() const {
     const Dims shape{count_, bins_.rows, bins_.columns, pixels_.shape[1]};
     const bool unrolls = bins_.samples >= 1 && bins_.samples <= kMostUnrolledSamples;
-    if (!unrolls) fail_unsupported("a sampling_ratio of {}", bins_.samples);
-    return transpose(tracer_, unrolled(shape), {0, 3, 1, 2});
+    return transpose(tracer_, unrolls ? unrolled(shape) : looped(shape), {0, 3, 1, 2});
   }
 
  private:
@@ -143,8 +141,8 @@ class RoiAlign {
   Value unrolled(const Dims& shape) const {
     const Taps down = taps_along(0);
     const Taps across = taps_along(1);
-    const Op over_corners = bins_.pooling == RoiPooling::kLargestCorner ? Op::kMax : Op::kAdd;
-    const Op over_samples = bins_.pooling == RoiPooling::kAverage ? Op::kAdd : Op::kMax;
+    const Op over_corners = bins_.pooling == RegionPooling::kLargestCorner ? Op::kMax : Op::kAdd;
+    const Op over_samples = bins_.pooling == RegionPooling::kAverage ? Op::kAdd : Op::kMax;
     const auto fold = [](Op op, int64_t side, const std::function<Expr(int64_t, int64_t)>& term) {
       Expr total = term(0, 0);
       for (int64_t k = 1; k < side * side; ++k) total = call(op, total, term(k / side, k % side));
@@ -161,6 +159,14 @@ class RoiAlign {
       });
       return over_samples == Op::kAdd ? total / as_real(bins_.samples * bins_.samples, total->type) : total;
     });
+  }
+
+  Value looped(const Dims& shape) const {
+    const DType type = compute_type(pixels_.type);
+    const Value pooled = run_routine(tracer_, RegionPooling{bins_.pooling, bins_.samples},
+                                     {converted(tracer_, pixels_, type), planes_, frames_}, {{type, shape}})
+                             .front();
+    return converted(tracer_, pooled, pixels_.type);
   }
 
   Tracer& tracer_;
@@ -198,16 +204,16 @@ Outputs roi_align(OpContext& op) {
       op.tracer.require_equal(boxes.size(0), input_of_rank(op, 2, 1).size(0), "needs a picture for each box");
   const bool is_aligned = op.opset >= 16 && choice(op, "coordinate_transformation_mode",
                                                    {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  const RoiPooling pooling =
-      choice(op, "mode", {"avg", "max"}) == "avg" ? RoiPooling::kAverage : RoiPooling::kLargestCorner;
+  const RegionPooling::Mode pooling =
+      choice(op, "mode", {"avg", "max"}) == "avg" ? RegionPooling::kAverage : RegionPooling::kLargestCorner;
   const auto region = [&](Dim row) { return Region{box_at(boxes, row, 0), pictures.at({row})}; };
   return {RoiAlign(op, single_level(op), count, region, bins_of(op, pooling, is_aligned)).output()};
 }
 
 Outputs mmcv_roi_align(OpContext& op) {
   const Value& boxes = box_input(op, 1, 5);
-  const RoiPooling pooling =
-      choice(op, "mode", {"avg", "max"}) == "avg" ? RoiPooling::kAverage : RoiPooling::kLargestSample;
+  const RegionPooling::Mode pooling =
+      choice(op, "mode", {"avg", "max"}) == "avg" ? RegionPooling::kAverage : RegionPooling::kLargestSample;
   const auto region = [&](Dim row) { return numbered_region(boxes, row); };
   return {RoiAlign(op, single_level(op), boxes.shape[0], region, bins_of(op, pooling, op.integer("aligned", 1) != 0))
               .output()};
@@ -239,7 +245,8 @@ Outputs multi_level_roi_align(OpContext& op) {
     }
     return found;
   };
-  const RoiPooling pooling = op.integer("pool_mode", 1) != 0 ? RoiPooling::kAverage : RoiPooling::kLargestSample;
+  const RegionPooling::Mode pooling =
+      op.integer("pool_mode", 1) != 0 ? RegionPooling::kAverage : RegionPooling::kLargestSample;
   return {RoiAlign(op, levels, boxes.shape[0], region, bins_of(op, pooling, op.integer("aligned", 1) != 0)).output()};
 }
 

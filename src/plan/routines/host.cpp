@@ -1,18 +1,26 @@
 #include "plan/routines/host.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 
 namespace pliant {
 
 std::string name_of(const Algorithm& algorithm) {
   if (const auto* kernel = std::get_if<UserKernel>(&algorithm.kind)) return kernel->name;
-  static constexpr std::array kNames{"Sort", "Scan", "Scatter", "Suppression", "Recurrence", "Determinant", "Report"};
+  static constexpr std::array kNames{"Sort",        "Scan",          "Scatter", "Suppression", "Recurrence",
+                                     "Determinant", "RegionPooling", "BitCopy", "Report"};
   static_assert(kNames.size() + 1 == std::variant_size_v<decltype(algorithm.kind)>);
   return kNames[algorithm.kind.index()];
 }
 
 void run_on_host(const Algorithm& algorithm, const HostCall& call) {
   std::visit([&](const auto& kind) { run_on_host(kind, call); }, algorithm.kind);
+}
+
+void run_on_host(const BitCopy& /*copy*/, const HostCall& call) {
+  const Tensor& from = call.operands[0];
+  std::copy_n(static_cast<const char*>(from.data()), from.bytes(), static_cast<char*>(call.results[0].data()));
 }
 
 void run_on_host(const Report& report, const HostCall& call) {

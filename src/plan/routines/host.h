@@ -24,6 +24,8 @@ void run_on_host(const Scatter& scatter, const HostCall& call);
 void run_on_host(const Suppression& suppression, const HostCall& call);
 void run_on_host(const Recurrence& recurrence, const HostCall& call);
 void run_on_host(const Determinant& determinant, const HostCall& call);
+void run_on_host(const RegionPooling& pooling, const HostCall& call);
+void run_on_host(const BitCopy& copy, const HostCall& call);
 void run_on_host(const Report& report, const HostCall& call);
 void run_on_host(const UserKernel& kernel, const HostCall& call);
 

@@ -38,13 +38,13 @@ def roi_align(features=None, count="k", **attributes):
 REGIONS = [
     *(
         roi_align(sampling_ratio=samples, mode=mode, coordinate_transformation_mode=coordinates)
-        for samples in (1, 2)
+        for samples in (0, 1, 2, 5)
         for mode in ("avg", "max")
         for coordinates in ("half_pixel", "output_half_pixel")
     ),
     roi_align(sampling_ratio=2, opset=10),
-    *(roi_align(op("Conv", x("2 4 h w"), weight(40, 4, 3, 3)), "m", sampling_ratio=samples) for samples in (2,)),
-    *(roi_align(count="0", sampling_ratio=samples) for samples in (2,)),
+    *(roi_align(op("Conv", x("2 4 h w"), weight(40, 4, 3, 3)), "m", sampling_ratio=samples) for samples in (0, 2)),
+    *(roi_align(count="0", sampling_ratio=samples) for samples in (0, 2)),
 ]
 
 CROP = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0, "opset": 19}

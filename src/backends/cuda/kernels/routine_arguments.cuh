@@ -21,6 +21,13 @@ struct SuppressionSizes {
   float margin;
 };
 
+// As in plan/algorithm.h.
+enum RegionMode { kAverage, kLargestSample, kLargestCorner };
+
+struct RegionSizes {
+  long long regions, rows, columns, channels, samples;
+};
+
 // The threads that share one hidden unit's sums.
 constexpr int kUnitThreads = 8;
 

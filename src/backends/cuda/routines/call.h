@@ -53,6 +53,8 @@ void add_launches(const Scatter& scatter, RoutineCall& call);
 void add_launches(const Suppression& suppression, RoutineCall& call);
 void add_launches(const Recurrence& recurrence, RoutineCall& call);
 void add_launches(const Determinant& determinant, RoutineCall& call);
+void add_launches(const RegionPooling& pooling, RoutineCall& call);
+void add_launches(const BitCopy& copy, RoutineCall& call);
 void add_launches(const Report& report, RoutineCall& call);
 void add_launches(const UserKernel& kernel, RoutineCall& call);
 
