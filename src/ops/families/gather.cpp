@@ -146,7 +146,8 @@ void require_updates(OpContext& op, const Dims& shape) {
 Outputs scatter_elements(OpContext& op) {
   const size_t axis = require_elementwise_indices(op);
   require_updates(op, op.input(1).shape);
-  return {scatter_in_order(op, op.input(1).shape, 0,
+  const size_t whole_axes = repeated_last_axes(op, axis);
+  return {scatter_in_order(op, slice_of(op.input(1).shape, 0, op.input(1).rank() - whole_axes), whole_axes,
                            [&](const Value& out, const Dims& i) { return element_along(out, op.input(1), axis, i); })};
 }
 

@@ -59,7 +59,35 @@ bool is_grid(Tracer& tracer, const Value& value, int steps = 16) {
   return node.op == "Range" || (kArrangeTheirFirstInput.contains(node.op) && input_is_grid(node.inputs[0]));
 }
 
+/// Only the rows' numbers are scattered, and each row then reads the last update that named it. That is a Map, so it
+/// fuses with its neighbours, and several scatters into one tensor make one pass over it.
+Value replace_rows(Tracer& tracer, const Value& data, const Dims& rows, const Value& positions, const Value& updates) {
+  const Dim count = positions.shape[0];
+  const Value none = tracer.map(DType::kI64, {product(rows), 1}, [](const Dims&) { return integer_expr(-1); });
+  const Value numbers = tracer.map(DType::kI64, {count, 1}, [](const Dims& i) { return dim_expr(i[0]); });
+  const Value winners = scatter_rows(tracer, none, positions, numbers, std::nullopt);
+  const Value listed = reshape(tracer, updates, joined({count}, slice_of(data.shape, rows.size(), data.rank())));
+  return tracer.map(data.type, data.shape, [&](const Dims& i) {
+    const Expr winner = winners.at({ravel(slice_of(i, 0, rows.size()), rows), 0});
+    const Expr update = element_at(listed, joined({0}, slice_of(i, rows.size(), i.size())), 0,
+                                   apply(Op::kMax, {winner, integer_expr(0)}));
+    return select(apply(Op::kLess, {winner, integer_expr(0)}), data.at(i), update);
+  });
+}
+
 }  // namespace
+
+size_t repeated_last_axes(OpContext& op, size_t axis) {
+  const Value& indices = op.input(1);
+  if (indices.producer == nullptr || indices.producer->op != "Expand") return 0;
+  const Dims source = op.tracer.find(indices.producer->inputs[0]).shape;
+  size_t count = 0;
+  for (size_t k = indices.rank() - 1; k > axis; --k, ++count) {
+    const bool is_repeated = count >= source.size() || source[source.size() - 1 - count] == 1;
+    if (!is_repeated || indices.shape[k] != op.input(0).shape[k] || !op.tracer.is_positive(indices.shape[k])) break;
+  }
+  return count;
+}
 
 bool is_plain_assignment(OpContext& op) {
   const Value& indices = op.input(1);
@@ -86,6 +114,8 @@ Value scatter_in_order(OpContext& op, const Dims& listed, size_t whole_axes,
     return row;
   });
   const Dim count = product(listed), width = product(slice_of(data.shape, indexed_axes, data.rank()));
+  if (whole_axes > 0 && !reduction_of(op))
+    return replace_rows(tracer, data, rows, reshape(tracer, positions, {count}), op.input(2));
   const Value result =
       scatter_rows(tracer, reshape(tracer, data, {product(rows), width}), reshape(tracer, positions, {count}),
                    reshape(tracer, op.input(2), {count, width}), reduction_of(op));
