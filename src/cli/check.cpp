@@ -41,7 +41,10 @@ void print_acceptance(const Verdict& verdict) {
     for (const std::optional<int64_t>& size : shape) sizes.push_back(size ? std::to_string(*size) : "?");
     fmt::print("  {:{}}  {}\n", name, width, sizes.empty() ? "scalar" : join(sizes, "x"));
   }
-  for (const std::string& check : verdict.runtime_checks) fmt::print("only a run can tell: {}\n", check);
+  constexpr size_t kMostChecks = 12;
+  const std::vector<std::string>& checks = verdict.runtime_checks;
+  for (size_t i = 0; i < std::min(checks.size(), kMostChecks); ++i) fmt::print("only a run can tell: {}\n", checks[i]);
+  if (checks.size() > kMostChecks) fmt::print("and {} more, which --json lists\n", checks.size() - kMostChecks);
   for (const std::string& warning : verdict.warnings) fmt::print("warning: {}\n", warning);
 }
 

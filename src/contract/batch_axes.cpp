@@ -85,6 +85,10 @@ class RowTracker {
         std::ranges::any_of(trace_.conditions, [&](auto& each) { return uses_batch(each.holds); })) {
       return false;
     }
+    const auto is_tensor = [&](const std::string& name) { return name.empty() || trace_.values.contains(name); };
+    for (const Node& node : graph_.nodes) {
+      if (!std::ranges::all_of(node.outputs, is_tensor)) return false;
+    }
     for (const Port& input : graph_.inputs) {
       if (const auto axis = batch_axis(shape(input.name))) rows_[input.name] = {*axis};
     }

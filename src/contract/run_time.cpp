@@ -8,6 +8,15 @@
 
 namespace pliant {
 
+namespace {
+
+std::string unless_too_long(const std::string& formula) {
+  constexpr size_t kLongestFormula = 120;
+  return formula.size() <= kLongestFormula ? formula : "(a long formula)";
+}
+
+}  // namespace
+
 std::string run_time_name(size_t index) { return fmt::format("n{}", index + 1); }
 
 std::vector<std::string> runtime_checks(const Signature& signature, const Trace& trace, const Point* point) {
@@ -29,7 +38,7 @@ std::vector<std::string> runtime_checks(const Signature& signature, const Trace&
       continue;
     }
     lines.push_back(fmt::format("{}, the count from {}, is 0 to {}", run_time_name(i), node_text(*size.node),
-                                to_string(at_point(size.most), names)));
+                                unless_too_long(to_string(at_point(size.most), names))));
   }
   for (const Condition& condition : trace.run_time_conditions) {
     const Dim holds = at_point(condition.holds);
@@ -38,8 +47,9 @@ std::vector<std::string> runtime_checks(const Signature& signature, const Trace&
     if (condition.rule == Rule::kGuard) {
       lines.push_back(fmt::format("the shapes after {} are given for {}", node, condition_text(holds, names)));
     } else {
-      lines.push_back(fmt::format("{} {}: {}", node, condition.demand,
-                                  holds == 0 ? "it fails if a run gets there" : condition_text(holds, names)));
+      lines.push_back(
+          fmt::format("{} {}: {}", node, condition.demand,
+                      holds == 0 ? "it fails if a run gets there" : unless_too_long(condition_text(holds, names))));
     }
   }
   for (const Node* node : trace.undecided)

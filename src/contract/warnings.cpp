@@ -33,7 +33,7 @@ std::vector<FrozenReshape> frozen_reshapes(const Signature& signature, const Tra
     const Dims& from = trace.values.at(node.inputs[0]).shape;
     const std::optional<Dims>& target = trace.values.at(node.inputs[1]).elements;
     if (from.empty() || !is_batch(signature, from[0]) || !target || target->size() < 2 || (*target)[0] != -1) continue;
-    if (needs_a_run(trace, from) || trace.values.at(node.outputs[0]).shape.empty()) continue;
+    if (needs_a_run(trace, from)) continue;
     const Dim item = product(std::span(*target).subspan(1));
     if (!item.is_constant() || item.constant() <= 0) continue;
     // Folding free axes into the batch is meant where the rest is made of whole fixed axes, as for windows or tokens.

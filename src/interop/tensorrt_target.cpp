@@ -311,7 +311,7 @@ class TargetCheck {
       const Trace tried = trace(forced, variants_->dims(), fitter_->rules().variant->options());
       if (!tried.complete) return std::nullopt;
       for (const std::string& output : forced.nodes[index].outputs)
-        shapes.push_back(output.empty() ? Dims{} : tried.values.at(output).shape);
+        shapes.push_back(tried.values.contains(output) ? tried.values.at(output).shape : Dims{});
     } catch (const Error&) {
       return std::nullopt;
     }

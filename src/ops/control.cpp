@@ -1,6 +1,6 @@
 #include "ops/control.h"
 
-#include "ops/unsupported.h"
+#include "ops/tracer.h"
 
 namespace pliant {
 namespace {
@@ -45,9 +45,36 @@ void expect_tensor_output(const std::string& name, ValueKind kind) {
                    name_of(kind));
 }
 
+void record(Trace& trace, const std::string& name, Value value) {
+  if (value.kind == ValueKind::kTensor) {
+    trace.values.insert_or_assign(name, static_cast<TracedValue&&>(value));
+  } else {
+    trace.values.erase(name);
+  }
+}
+
 void expect_few_elements(const std::string& name, int64_t count) {
   if (count <= kMostReadElements) return;
   fail_unsupported("sizes taken from '{}', which has {} elements: the limit is {}", name, count, kMostReadElements);
+}
+
+std::vector<std::optional<Dim>> known_parts(Tracer& tracer, const Value& list) {
+  if (list.elements) return {list.elements->begin(), list.elements->end()};
+  const Dim count = product(list.shape);
+  if (!count.is_constant() || count.constant() > kMostReadElements) return {};
+  std::vector<std::optional<Dim>> parts;
+  if (list.rank() == 1 && list.producer != nullptr && list.producer->op == "Concat") {
+    for (const std::string& name : list.producer->inputs) {
+      const Value part = tracer.find(name);
+      if (part.elements) {
+        parts.insert(parts.end(), part.elements->begin(), part.elements->end());
+      } else if (part.rank() == 1 && part.shape[0].is_constant()) {
+        parts.resize(parts.size() + static_cast<size_t>(part.shape[0].constant()));
+      }
+    }
+  }
+  const auto length = static_cast<size_t>(count.constant());
+  return parts.size() == length ? parts : std::vector<std::optional<Dim>>(length);
 }
 
 const Graph& body_of(const Node& node, std::string_view attribute) {

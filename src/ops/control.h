@@ -9,6 +9,8 @@
 // The rules of control flow and of sequences, which the tracer shares with the host that steers a run.
 namespace pliant {
 
+class Tracer;
+
 /// The domain of the operators that pliant rewrites others into.
 constexpr std::string_view kOwnDomain = "pliant";
 
@@ -17,8 +19,14 @@ std::string_view name_of(ValueKind kind);
 /// Whether the operator's inputs may be sequences or optional values.
 bool takes_any_kind(const Node& node);
 void expect_tensor_output(const std::string& name, ValueKind kind);
+/// Enters a value in the trace's `values`, if it is a tensor.
+void record(Trace& trace, const std::string& name, Value value);
 /// Throws if a tensor is too large for its elements to become symbols.
 void expect_few_elements(const std::string& name, int64_t count);
+
+/// The elements of a list that are known though others are data, as in a shape joined from constants and a count.
+/// Empty if its length is not constant.
+std::vector<std::optional<Dim>> known_parts(Tracer& tracer, const Value& list);
 
 /// Throws if the node has no such subgraph.
 const Graph& body_of(const Node& node, std::string_view attribute = "body");

@@ -93,7 +93,7 @@ Trace Tracer::run() && {
     trace_.complete = false;
     trace_.needs_stages = true;
   }
-  for (auto& [name, value] : values_) trace_.values.insert_or_assign(name, static_cast<TracedValue&&>(value));
+  for (auto& [name, value] : values_) record(trace_, name, std::move(value));
   return std::move(trace_);
 }
 

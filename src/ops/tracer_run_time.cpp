@@ -43,7 +43,7 @@ std::vector<Value> Tracer::trace_body(const Graph& body, const std::vector<Value
   const auto leave = [&] {
     scopes_.pop_back();
     for (const std::string& name : names) {
-      if (auto own = values_.extract(name)) trace_.values.try_emplace(name, static_cast<TracedValue&&>(own.mapped()));
+      if (auto own = values_.extract(name)) record(trace_, name, std::move(own.mapped()));
       read_at_run_.erase(name);
     }
     values_.merge(hidden);
@@ -124,10 +124,11 @@ const Dims& Tracer::read_at_run(const Value& value) {
   if (!count.is_constant()) throw Undecided{};
 
   Dims elements;
-  for (int64_t i = 0; i < count.constant(); ++i) {
-    const std::string part = count == 1 ? "the value" : fmt::format("element {}", i);
-    elements.push_back(run_time_symbol({.node = node_, .meaning = fmt::format("{} of '{}'", part, value.name)},
-                                       value.type == DType::kBool ? Interval{0, 1} : Interval{}));
+  for (const std::optional<Dim>& known : known_parts(*this, value)) {
+    const std::string part = count == 1 ? "the value" : fmt::format("element {}", elements.size());
+    const RunTimeSize size{.node = node_, .meaning = fmt::format("{} of '{}'", part, value.name)};
+    elements.push_back(known ? *known
+                             : run_time_symbol(size, value.type == DType::kBool ? Interval{0, 1} : Interval{}));
   }
   leave_to_run();
   return read_at_run_[value.name] = std::move(elements);

@@ -30,6 +30,20 @@ EdgeTracer::EdgeTracer(const Scope& scope, const Frame& frame, std::span<const S
   has_hint_ = true;
 }
 
+std::optional<Cut> EdgeTracer::try_node(const Node& node) {
+  std::vector<Step>& steps = trace_.plan.steps;
+  const ptrdiff_t earlier_steps = std::ssize(steps);
+  try {
+    trace_node(node);
+    return std::nullopt;
+  } catch (const Cut& cut) {
+    // The passes drop the node's other steps as unused, but keep one that only reports.
+    const auto only_reports = [](const Step& step) { return buffers_written(step).empty(); };
+    steps.erase(std::remove_if(steps.begin() + earlier_steps, steps.end(), only_reports), steps.end());
+    return cut;
+  }
+}
+
 std::optional<Value> EdgeTracer::find_outside(const std::string& name) {
   const std::optional<Slot> slot = scope_.find(name);
   if (!slot || scope_.weight(*slot) != nullptr || !frame_[*slot]) return std::nullopt;

@@ -18,8 +18,9 @@ class EdgeTracer final : public Tracer {
              const NumberSet& pinned, const std::shared_ptr<DimPool>& dims, StageTrace& stage);
 
   using Tracer::Stop;
-  using Tracer::trace_node;
 
+  /// Traces a node, or returns why it has to wait.
+  std::optional<Cut> try_node(const Node& node);
   void export_value(Slot slot);
   /// Moves the plan and the conditions into the stage. Returns the numbers that those allow one value only.
   NumberSet finish();

@@ -76,9 +76,9 @@ Runner::Values Runner::run_graph(StagedGraph& graph, const Values& inputs, const
     run_plan(call, frame);
     call.inputs.clear();
     const StageTrace& trace = call.variant->trace;
-    for (const auto& [slot, least] : trace.reads) {
-      expect_few_elements(scope.name(slot), element_count(frame[slot]->shape()));
-      frame[slot] = fetched(frame[slot], least);
+    for (const StageTrace::Read& read : trace.reads) {
+      expect_few_elements(scope.name(read.slot), element_count(frame[read.slot]->shape()));
+      frame[read.slot] = fetched(frame[read.slot], read);
     }
     for (const size_t node : trace.steered_nodes) steer(graph, scope.graph().nodes[node], frame);
     for (const Slot slot : trace.released) frame[slot] = nullptr;
@@ -103,7 +103,7 @@ void Runner::run_plan(const StageCall& call, Frame& frame) {
   launch_(plan, call.bind(), arguments);
 }
 
-Held Runner::fetched(const Held& value, int64_t least) {
+Held Runner::fetched(const Held& value, const StageTrace::Read& how) {
   if (value->elements) return value;
   const Tensor tensor(value->type, value->shape());
   wait();
@@ -112,8 +112,9 @@ Held Runner::fetched(const Held& value, int64_t least) {
   for (int64_t i = 0; i < tensor.count(); ++i) {
     const int64_t element = is_float(value->type) ? real_constant(read_real(value->type, tensor.data(), i)).constant()
                                                   : read_integer(value->type, tensor.data(), i);
-    elements.push_back({element, new_origin(), least});
+    elements.push_back({element, new_origin(), how.least});
   }
+  for (const size_t i : how.constants) elements[i].origin = Number::kConstant;
   return std::make_shared<const RunValue>(RunValue{value->kind, value->type, value->sizes, std::move(elements)});
 }
 

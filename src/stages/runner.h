@@ -29,7 +29,7 @@ class Runner {
   void run_plan(const StageCall& call, Frame& frame);
 
   /// A tensor with its elements known. It waits for the device if they are not.
-  Held fetched(const Held& value, int64_t least = Number::kUnbounded);
+  Held fetched(const Held& value, const StageTrace::Read& how = {0, Number::kUnbounded, {}});
   /// A tensor in device memory.
   Held uploaded(const Held& value);
   /// Copies a tensor's elements to the device, once the work so far is done.

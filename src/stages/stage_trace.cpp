@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/control.h"
 #include "stages/edge_tracer.h"
 
 namespace pliant {
@@ -60,25 +61,36 @@ class StageCutter {
 
   bool try_to_trace(size_t place) {
     const Node& node = scope_.graph().nodes[place];
-    if (is_handled_by_host(node)) {
+    const std::optional<Cut> cut = is_handled_by_host(node) ? Cut{} : tracer_.try_node(node);
+    if (!cut) return true;
+    if (node.op == "If" || node.op == "Loop" || is_handled_by_host(node)) {
       stage_.steered_nodes.push_back(place);
-      return false;
-    }
-    try {
-      tracer_.trace_node(node);
-      return true;
-    } catch (const Cut& cut) {
-      if (node.op == "If" || node.op == "Loop") {
-        stage_.steered_nodes.push_back(place);
-        return false;
-      }
-      if (cut.value.empty() || std::ranges::count(node.inputs, cut.value) == 0)
-        fail_unsupported("sizes that depend on the inputs' contents inside {} ({})", node.name, node.op);
-      const Slot slot = scope_.slot(cut.value);
-      if (std::ranges::count(stage_.reads, slot, &StageTrace::Read::slot) == 0)
-        stage_.reads.push_back({slot, node.op == "TakeFirst" ? 0 : Number::kUnbounded});
+    } else {
+      ask_for(cut->value, node);
       put_off_.push_back(place);
-      return false;
+    }
+    return false;
+  }
+
+  /// Has the host read one of a node's inputs. Those that look like it, as a Slice's ends look like its starts, are
+  /// read too, which spares a stage for each.
+  void ask_for(const std::string& name, const Node& node) {
+    if (name.empty() || std::ranges::count(node.inputs, name) == 0)
+      fail_unsupported("sizes that depend on the inputs' contents inside {} ({})", node.name, node.op);
+    const Value wanted = tracer_.find(name);
+    for (auto input = std::ranges::find(node.inputs, name); input != node.inputs.end(); ++input) {
+      if (input->empty()) continue;
+      const Slot slot = scope_.slot(*input);
+      const Value value = tracer_.find(*input);
+      const bool is_alike = value.type == wanted.type && value.shape == wanted.shape && !value.elements &&
+                            value.kind == ValueKind::kTensor && scope_.weight(slot) == nullptr;
+      if ((*input != name && !is_alike) || std::ranges::count(stage_.reads, slot, &StageTrace::Read::slot) > 0)
+        continue;
+      stage_.reads.push_back({slot, node.op == "TakeFirst" ? 0 : Number::kUnbounded});
+      const std::vector<std::optional<Dim>> parts = known_parts(tracer_, value);
+      for (size_t i = 0; i < parts.size(); ++i) {
+        if (parts[i] && parts[i]->is_constant()) stage_.reads.back().constants.push_back(i);
+      }
     }
   }
 

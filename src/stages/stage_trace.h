@@ -48,6 +48,8 @@ struct StageTrace {
   struct Read {
     Slot slot;
     int64_t least;
+    /// The elements that are constants.
+    std::vector<size_t> constants;
   };
 
   std::vector<Edge> imports;

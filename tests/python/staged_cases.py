@@ -162,6 +162,22 @@ SIZES = {
         least=real([0]),
         two=whole(2),
     ),
+    "rows_scattered_by_a_count": case(
+        """(float[n, 2, 5] x, int64[n] places, bool[n] chosen) => (float[n, 2, 5] y, float[n, 2, 5] sums) {
+        kept = Compress(places, chosen)
+        picked = Compress<axis = 0>(x, chosen)
+        updates = Exp(picked)
+        column = Reshape(kept, upright)
+        shape = Shape(updates)
+        indices = Expand(column, shape)
+        y = ScatterElements(x, indices, updates)
+        sums = ScatterElements<reduction = "add">(x, indices, updates) }""",
+        *(
+            {"x": normal(9, 2, 5), "places": RANDOM.integers(-4, 5, 9), "chosen": RANDOM.random(9) < share}
+            for share in (0.5, 1, 0)
+        ),
+        upright=[-1, 1, 1],
+    ),
     "unique": case(
         """(int64[n] x) => (int64[?] y, int64[?] first, int64[n] back, int64[?] counts) {
         y, first, back, counts = Unique(x) }""",

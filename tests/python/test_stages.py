@@ -75,6 +75,19 @@ def test_an_engine_file_runs_as_its_model_does(name, tmp_path):
         assert_same(actual, expected)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_an_export_gives_the_same_results(name, tmp_path):
+    given = CASES[name]
+    command = ["export", saved(given, tmp_path), "-o", tmp_path / "exported.onnx"]
+    if name in ("optional", "loop_over_sequences"):
+        assert "cannot write the type" in pliant(*command, status=2).stderr
+        return
+    pliant(*command)
+    got = onnxruntime_outputs(onnx.load(tmp_path / "exported.onnx"), given.input_sets)
+    for actual, expected in zip(got, onnxruntime_outputs(given.model(), given.input_sets), strict=True):
+        assert_same(actual, expected)
+
+
 def test_fp16(device, tmp_path):
     given = CASES["weights_after_a_cut"]
     got = library.run(saved(given, tmp_path), given.input_sets, device, "fp16")

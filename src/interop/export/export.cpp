@@ -1,12 +1,14 @@
 #include "interop/export/export.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "contract/graph_contract.h"
 #include "interop/export/editing.h"
 #include "interop/export/rewrites.h"
+#include "interop/graph_walk.h"
 #include "interop/profile/range_fitter.h"
 
 namespace pliant::interop {
@@ -179,6 +181,32 @@ void annotate(Exported& exported) {
       node_text(*known.open_choice())));
 }
 
+/// A graph keeps only the types of tensors, and a file must declare what a subgraph takes and gives.
+void refuse_types_not_kept(const Graph& graph) {
+  static const std::set<std::string_view> kMakers{"Optional",       "SequenceConstruct", "SequenceEmpty",
+                                                  "SequenceErase",  "SequenceInsert",    "SequenceMap",
+                                                  "SplitToSequence"};
+  std::unordered_set<std::string> not_tensors;
+  const auto is_not_tensor = [&](const std::string& name) { return not_tensors.contains(name); };
+  const auto refuse = [](const std::string& name) {
+    fail("export cannot write the type of '{}', an empty optional or a sequence or optional that a subgraph passes on",
+         name);
+  };
+  for (const Graph* each : graphs_within(graph)) {
+    for (const Node& node : each->nodes) {
+      const auto given = std::ranges::find_if(node.inputs, is_not_tensor);
+      if (node.op == "Loop" && given != node.inputs.end()) refuse(*given);
+      if (node.op == "Optional" && (node.inputs.empty() || node.inputs[0].empty())) refuse(node.name);
+      const bool passes_on = node.op == "Identity" || node.op == "OptionalGetElement";
+      if (kMakers.contains(node.op) || (passes_on && given != node.inputs.end()))
+        not_tensors.insert(node.outputs.begin(), node.outputs.end());
+    }
+    for (const Port& output : each->outputs) {
+      if (each != &graph && is_not_tensor(output.name)) refuse(output.name);
+    }
+  }
+}
+
 /// Folds `graph`, unless it has Ifs to settle first. Returns whether that was the last step.
 bool simplify(Graph& graph) {
   const Graph before = std::move(graph);
@@ -195,6 +223,7 @@ Exported export_graph(const Contract& contract, const Pins& pins, std::optional<
   const Pinned pinned = pinned_symbols(contract, fitter, pins);
   Exported exported{.graph = with_pins(fitter.signature(), pinned, pins.values)};
   Graph& graph = exported.graph;
+  refuse_types_not_kept(graph);
   expect_valid(contract, fitter, pinned, graph);
   name_axes(graph, fitter, exported.notes);
   while (!simplify(graph)) continue;

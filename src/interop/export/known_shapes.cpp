@@ -12,7 +12,9 @@ constexpr int64_t kSizesTried = 2048;
 constexpr int kEffort = 8;
 
 bool holds_any(const Node& node, const std::unordered_set<const Node*>& wanted) {
-  return wanted.contains(&node) || std::ranges::any_of(bodies_of(node), [&](const Graph* body) {
+  // A trace takes an optional tensor for a plain one, which a file must not.
+  return wanted.contains(&node) || node.op == "Optional" ||
+         std::ranges::any_of(bodies_of(node), [&](const Graph* body) {
            return std::ranges::any_of(body->nodes, [&](const Node& inner) { return holds_any(inner, wanted); });
          });
 }
@@ -21,7 +23,9 @@ bool holds_any(const Node& node, const std::unordered_set<const Node*>& wanted) 
 
 KnownShapes::KnownShapes(const Graph& graph)
     : variants_(graph, std::make_shared<DimPool>()), rules_(derive_rules(variants_)) {
-  const std::unordered_set<const Node*> guards = live_guards();
+  std::unordered_set<const Node*> guards = live_guards();
+  const std::vector<const Node*>& undecided = rules_.variant->trace().undecided;
+  guards.insert(undecided.begin(), undecided.end());
   // A trace records a guard only where it first needs it, so any later node may rest on it too.
   for (const Node& node : graph.nodes) {
     if (open_choice_ == nullptr && holds_any(node, guards)) open_choice_ = &node;
