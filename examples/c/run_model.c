@@ -30,7 +30,8 @@ int main(int argc, char** argv) {
 
   pliant_engine* engine = NULL;
   pliant_tensors* outputs = NULL;
-  check(pliant_engine_create(model, NULL, "auto", "auto", 0, &engine));
+  const pliant_engine_options options = {.device = "auto", .precision = "auto"};
+  check(pliant_engine_create_with(model, &options, &engine));
   check(pliant_engine_run(engine, &picture, 1, &outputs));
   for (size_t i = 0; i < pliant_tensors_count(outputs); ++i) {
     const pliant_tensor* output = pliant_tensors_at(outputs, i);

@@ -42,6 +42,22 @@ typedef struct pliant_tensor {
   const void* data;
 } pliant_tensor;
 
+/* Start from {0}: null or 0 gives each option its default. */
+typedef struct pliant_engine_options {
+  const char* graph;
+  /* "auto", "cpu", "cuda", "cuda:N" or "reference". */
+  const char* device;
+  /* "auto", "fp32", "fp16" or "bf16". "auto" is fp16 on CUDA and fp32 elsewhere. */
+  const char* precision;
+  /* By default the CPU back end takes as many as the process may use. */
+  int threads;
+  /* In fp16 and bf16, the nodes whose names match one of these patterns (* and ? are wildcards) stay in fp32. */
+  const char* const* keep_fp32;
+  size_t keep_fp32_count;
+  /* In fp16 and bf16, a result that overflows to NaN or infinity fails the run, unless this is set. */
+  int allow_non_finite;
+} pliant_engine_options;
+
 typedef struct pliant_model pliant_model;
 typedef struct pliant_engine pliant_engine;
 /* A list of tensors, in the graph's order, that owns their names, shapes and data. */
@@ -65,8 +81,9 @@ pliant_status pliant_model_check(const pliant_model* model, const char* graph, c
                                  size_t count, pliant_tensors** outputs);
 void pliant_model_free(pliant_model* model);
 
-/* `device` is "auto", "cpu", "cuda", "cuda:N" or "reference", and `precision` is "auto", "fp32" or "fp16". Null means
- * "auto". With 0 `threads`, the CPU back end takes as many as the process may use. */
+pliant_status pliant_engine_create_with(const pliant_model* model, const pliant_engine_options* options,
+                                        pliant_engine** engine);
+/* The same, for the first four options. */
 pliant_status pliant_engine_create(const pliant_model* model, const char* graph, const char* device,
                                    const char* precision, int threads, pliant_engine** engine);
 /* Runs at any shapes that the model accepts, and waits for the result. */

@@ -2,6 +2,7 @@
 #include <deque>
 #include <mutex>
 
+#include "api/precision.h"
 #include "base/fail.h"
 #include "contract/graph_contract.h"
 #include "formats/engine/layout.h"
@@ -115,11 +116,15 @@ Contract contract_of(const pliant_model& model, const std::string& graph) {
   return model.contracts.try_emplace(graph, model.model, graph).first->second;
 }
 
-Precision precision_named(const std::string& name) {
-  if (name == "auto") return Precision::kAuto;
-  if (name == "fp32") return Precision::kFp32;
-  if (name == "fp16") return Precision::kFp16;
-  fail("the precision cannot be '{}'; the choices are 'auto', 'fp32' and 'fp16'", name);
+EngineOptions options_from(const pliant_engine_options& given) {
+  EngineOptions options{.device = text_or(given.device, "auto"),
+                        .precision = parse_precision(text_or(given.precision, "auto"), "the precision"),
+                        .threads = given.threads,
+                        .graph = text_or(given.graph, ""),
+                        .allow_non_finite = given.allow_non_finite != 0};
+  for (size_t i = 0; i < given.keep_fp32_count; ++i)
+    options.keep_fp32.emplace_back(required(required(given.keep_fp32, "keep_fp32")[i], "a pattern of keep_fp32"));
+  return options;
 }
 
 std::unique_ptr<pliant_tensors> declared_inputs(const Graph& graph) {
@@ -203,17 +208,19 @@ pliant_status pliant_model_check(const pliant_model* model, const char* graph, c
 
 void pliant_model_free(pliant_model* model) { delete model; }
 
-pliant_status pliant_engine_create(const pliant_model* model, const char* graph, const char* device,
-                                   const char* precision, int threads, pliant_engine** engine) {
+pliant_status pliant_engine_create_with(const pliant_model* model, const pliant_engine_options* options,
+                                        pliant_engine** engine) {
   return create(engine, "engine", [&] {
     const pliant::Model& source = required(model, "model")->model;
-    const pliant::EngineOptions options{.device = text_or(device, "auto"),
-                                        .precision = pliant::precision_named(text_or(precision, "auto")),
-                                        .threads = threads,
-                                        .graph = text_or(graph, "")};
-    return std::make_unique<pliant_engine>(pliant::Engine(source, options),
-                                           source.data()->graph(options.graph).outputs);
+    const pliant::EngineOptions chosen = pliant::options_from(*required(options, "options"));
+    return std::make_unique<pliant_engine>(pliant::Engine(source, chosen), source.data()->graph(chosen.graph).outputs);
   });
+}
+
+pliant_status pliant_engine_create(const pliant_model* model, const char* graph, const char* device,
+                                   const char* precision, int threads, pliant_engine** engine) {
+  const pliant_engine_options options{.graph = graph, .device = device, .precision = precision, .threads = threads};
+  return pliant_engine_create_with(model, &options, engine);
 }
 
 pliant_status pliant_engine_run(const pliant_engine* engine, const pliant_tensor* inputs, size_t count,

@@ -1,7 +1,7 @@
 #include "api/compiled_graph.h"
 
+#include "api/precision.h"
 #include "base/fail.h"
-#include "passes/passes.h"
 #include "shape/index_map.h"
 #include "stages/spell_out.h"
 #include "stages/stage.h"
@@ -76,6 +76,8 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const ModelData> model, const Engin
   model_->verify_weights(graph_);
   if (precision_ == Precision::kAuto)
     precision_ = backend_->location().kind == Location::kCuda ? Precision::kFp16 : Precision::kFp32;
+  passes_ = {.precision = precision_options(precision_, options),
+             .launches_are_costly = backend_->location().kind == Location::kCuda};
 }
 
 CompiledGraph::~CompiledGraph() = default;
@@ -147,8 +149,7 @@ std::shared_ptr<const Executable> CompiledGraph::executable_for(const Admission&
 }
 
 std::shared_ptr<const Executable> CompiledGraph::compile(Plan plan) const {
-  optimise(plan, {.half_precision = precision_ == Precision::kFp16,
-                  .launches_are_costly = backend_->location().kind == Location::kCuda});
+  optimise(plan, passes_);
   return backend_->compile(std::move(plan));
 }
 

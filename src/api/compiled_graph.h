@@ -6,6 +6,7 @@
 
 #include "base/recent_cache.h"
 #include "contract/graph_contract.h"
+#include "passes/passes.h"
 #include "pliant/engine.h"
 #include "runtime/backend.h"
 #include "stages/run_value.h"
@@ -57,6 +58,7 @@ class CompiledGraph {
   GraphContract contract_;
   std::shared_ptr<Backend> backend_;
   Precision precision_;
+  PassOptions passes_;
 
   std::mutex compiling_;
   std::map<std::shared_ptr<const Trace>, std::shared_ptr<const Executable>> executables_;

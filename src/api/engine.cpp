@@ -2,6 +2,7 @@
 
 #include "api/caller.h"
 #include "api/compiled_graph.h"
+#include "api/precision.h"
 #include "base/fail.h"
 #include "stages/stage.h"
 
@@ -16,7 +17,9 @@ struct Engine::State {
   std::vector<std::unique_ptr<Caller>> idle;
 };
 
-Engine::Engine(const Model& model, const EngineOptions& options) : state_(std::make_shared<State>(model, options)) {}
+Engine::Engine(const Model& model, const EngineOptions& options) : state_(std::make_shared<State>(model, options)) {
+  check_keep_fp32(*model.data(), options.keep_fp32);
+}
 
 std::string Engine::device() const { return state_->compiled.backend().name(); }
 

@@ -85,13 +85,19 @@ Tensor Tensor::converted(DType type) const {
   if (type == type_) return *this;
   expect_host(type_);
   Tensor result(type, shape_);
-  if (type_ == DType::kF32 && type == DType::kF16) {  // all of a model's weights pass through here
+  // All of a model's weights pass through here.
+  const auto narrow_each = [&](auto round) {
     auto* out = static_cast<uint16_t*>(result.data_);
     for (int64_t i = 0; i < count_; ++i) {
       float value = 0;
       std::memcpy(&value, static_cast<const char*>(data_) + 4 * i, 4);
-      out[i] = float_to_half(value);
+      out[i] = round(value);
     }
+  };
+  if (type_ == DType::kF32 && type == DType::kF16) {
+    narrow_each([](float value) { return float_to_half(value); });
+  } else if (type_ == DType::kF32 && type == DType::kBF16) {
+    narrow_each([](float value) { return float_to_bfloat(value); });
   } else if (is_float(type_) || is_float(type)) {
     for (int64_t i = 0; i < count_; ++i) write_real(type, result.data_, i, read_real(type_, data_, i));
   } else {

@@ -18,15 +18,6 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-Precision parse_precision(const std::string& text) {
-  std::vector<std::string> names;
-  for (const Precision precision : {Precision::kAuto, Precision::kFp32, Precision::kFp16}) {
-    if (lower_case(text) == precision_name(precision)) return precision;
-    names.emplace_back(precision_name(precision));
-  }
-  fail("--precision cannot be '{}'; the choices are {}", text, quoted_list(names));
-}
-
 bool contains(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -81,7 +72,18 @@ Option value_option() {
 Option device_option() { return {"--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or reference"}; }
 
 Option precision_option() {
-  return {"--precision", "PRECISION", "fp32, fp16, or auto (the default): fp16 on CUDA and fp32 elsewhere"};
+  return {"--precision", "PRECISION", "fp32, fp16, bf16, or auto (the default): fp16 on CUDA and fp32 elsewhere"};
+}
+
+Option keep_fp32_option() {
+  return {.names = "--keep-fp32",
+          .value = "PATTERN",
+          .help = "In fp16 and bf16, keep these nodes in fp32; * and ? are wildcards; repeatable",
+          .repeatable = true};
+}
+
+Option allow_non_finite_option() {
+  return {.names = "--allow-non-finite", .help = "In fp16 and bf16, let NaN and infinite results through"};
 }
 
 Option threads_option() { return {"--threads", "N", "CPU threads; by default, all that the process may use"}; }
@@ -100,19 +102,11 @@ Option output_option(std::string help, bool required) { return {"-o,--output", "
 
 EngineOptions engine_options(const CommandLine& line) {
   return {.device = lower_case(line.text("--device", "auto")),
-          .precision = parse_precision(line.text("--precision", "auto")),
+          .precision = parse_precision(line.text("--precision", "auto"), "--precision"),
           .threads = static_cast<int>(line.integer("--threads", 0, 0, kMostThreads)),
-          .graph = line.text("--graph")};
-}
-
-std::string_view precision_name(Precision precision) {
-  switch (precision) {
-    case Precision::kFp32: return "fp32";
-    case Precision::kFp16: return "fp16";
-    case Precision::kBf16: return "bf16";
-    case Precision::kAuto: break;
-  }
-  return "auto";
+          .graph = line.text("--graph"),
+          .keep_fp32 = line.all("--keep-fp32"),
+          .allow_non_finite = line.has("--allow-non-finite")};
 }
 
 std::vector<std::string> input_names(const Model& model, const std::string& graph) {

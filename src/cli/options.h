@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/precision.h"
 #include "cli/command.h"
 #include "graph/graph.h"
 #include "pliant/engine.h"
@@ -7,23 +8,23 @@
 // Options that mean the same in every command.
 namespace pliant::cli {
 
-Option model_option();      ///< MODEL
-Option graph_option();      ///< --graph
-Option shape_option();      ///< --shape
-Option value_option();      ///< --value
-Option device_option();     ///< --device
-Option precision_option();  ///< --precision
-Option threads_option();    ///< --threads
-Option config_option();     ///< --config
-Option labels_option();     ///< --labels
-Option json_option();       ///< --json
+Option model_option();             ///< MODEL
+Option graph_option();             ///< --graph
+Option shape_option();             ///< --shape
+Option value_option();             ///< --value
+Option device_option();            ///< --device
+Option precision_option();         ///< --precision
+Option keep_fp32_option();         ///< --keep-fp32
+Option allow_non_finite_option();  ///< --allow-non-finite
+Option threads_option();           ///< --threads
+Option config_option();            ///< --config
+Option labels_option();            ///< --labels
+Option json_option();              ///< --json
 /// -o, asked for as "--output".
 Option output_option(std::string help, bool required = false);
 
-/// From --device, --precision, --threads and --graph, as far as the command has them.
+/// From the options above, as far as the command has them.
 EngineOptions engine_options(const CommandLine& line);
-/// "fp32", as --precision spells it.
-std::string_view precision_name(Precision precision);
 
 /// The names of a graph's inputs, in their declared order. An empty `graph` picks the only one.
 std::vector<std::string> input_names(const Model& model, const std::string& graph);

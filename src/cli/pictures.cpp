@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "tasks/folder/describe.h"
 #include "tasks/folder/journal.h"
@@ -22,8 +23,8 @@ std::string path_given(const CommandLine& line, const std::string& option) {
 
 /// A model that is trained further keeps its name.
 std::string settings_of(const CommandLine& line) {
-  return fmt::format("{} {} {} {}", line.text("--device", "auto"), line.text("--precision", "auto"),
-                     line.text("--model"), version_of(line.text("--model")));
+  return fmt::format("{} {}{} {} {}", line.text("--device", "auto"), line.text("--precision", "auto"),
+                     join(line.all("--keep-fp32"), "\n"), line.text("--model"), version_of(line.text("--model")));
 }
 
 /// A reader that has seen enough, such as `head`, ends the run, unless there are files to finish.
@@ -55,6 +56,8 @@ std::vector<Option> with_picture_options(TaskKind kind, std::vector<Option> own)
                                  {"--restart", "", "Start afresh, even if this run was interrupted before"},
                                  device_option(),
                                  precision_option(),
+                                 keep_fp32_option(),
+                                 allow_non_finite_option(),
                                  threads_option()});
   return options;
 }

@@ -97,6 +97,8 @@ Command describe() {
                       graph_option(),
                       device_option(),
                       precision_option(),
+                      keep_fp32_option(),
+                      allow_non_finite_option(),
                       threads_option(),
                       json_option()},
           .examples = {"pliant run yolov3.onnx --input images=picture.npy -o outputs.npz",

@@ -1,15 +1,8 @@
 #pragma once
 
-#include <vector>
-
-#include "graph/graph.h"
+#include "graph/subgraphs.h"
 
 namespace pliant::interop {
-
-/// The subgraphs that a node holds, such as an If's branches.
-std::vector<const Graph*> bodies_of(const Node& node);
-/// The graph and every subgraph within it, outermost first.
-std::vector<const Graph*> graphs_within(const Graph& graph);
 
 /// An attribute's value, or `fallback` if it is absent or of another type.
 template <typename T>

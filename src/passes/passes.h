@@ -5,9 +5,18 @@
 // Each pass is one file. `optimise` lists them in order.
 namespace pliant {
 
+struct PrecisionOptions {
+  /// The type in which most tensors are stored: float32, float16 or bfloat16.
+  DType narrow = DType::kF32;
+  /// Patterns for the names of nodes that stay in fp32.
+  std::vector<std::string> keep_fp32;
+  /// Whether NaN or an infinity that 16 bits may have caused fails the run.
+  bool watch = true;
+};
+
 /// What the passes need to know about where a plan will run.
 struct PassOptions {
-  bool half_precision = false;
+  PrecisionOptions precision;
   /// True on a GPU, where fewer and wider steps are worth a second copy of some weights.
   bool launches_are_costly = false;
 };
@@ -17,6 +26,8 @@ void optimise(Plan& plan, const PassOptions& options);
 
 /// Drops steps that no output needs.
 void remove_dead_steps(Plan& plan);
+/// Gives each check of an index the name of its node, before steps are fused.
+void name_index_checks(Plan& plan);
 /// Reshapes, transposes, slices, pads and position arithmetic become addressing in the steps that read them.
 void inline_views(Plan& plan);
 /// x[:, 0] = y, which exporters write as a ScatterND, becomes a Map that picks between the two.
@@ -43,12 +54,20 @@ void fold_constants(Plan& plan);
 void fuse_epilogues(Plan& plan);
 /// MatMul, softmax, MatMul becomes Attention.
 void recognise_attention(Plan& plan);
+/// Takes a product's name off the other steps, so that each lists only the nodes whose work it does.
+void settle_node_names(Plan& plan);
+/// The nodes that 16 bits would spoil because an attention's scores are huge: it, and what leads up to it.
+std::vector<std::string> nodes_of_sharp_attention(const Plan& plan);
+/// Drops the bias of attention's keys. It changes no result, and would take most of their 16 bits.
+void centre_keys(Plan& plan);
 /// Projections of one tensor into queries, keys and values become one wider product.
 void merge_products(Plan& plan);
 /// Chooses each buffer's storage type.
-void assign_precision(Plan& plan, bool half_precision);
+void assign_precision(Plan& plan, const PrecisionOptions& options);
 /// Maps that walk the same elements become one step with several stores.
 void merge_maps(Plan& plan);
+/// Makes a 16-bit plan check its outputs, and its last products, for NaN and infinities.
+void watch_overflow(Plan& plan, const PrecisionOptions& options);
 /// Drops unused buffers and numbers the rest afresh.
 void compact_buffers(Plan& plan);
 

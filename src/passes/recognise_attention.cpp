@@ -62,7 +62,9 @@ class AttentionMatcher {
       if (is_plain_load(expr)) loads.push_back(expr);
     });
     for (const Expr& load : loads) {
-      if (match_first_product(score, load)) return build();
+      if (!match_first_product(score, load)) continue;
+      nodes_.insert(nodes_.end(), softmax.nodes.begin(), softmax.nodes.end());
+      return build();
     }
     return std::nullopt;
   }

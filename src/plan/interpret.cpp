@@ -9,6 +9,7 @@
 #include "base/element.h"
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "plan/faults.h"
 #include "plan/program.h"
 #include "plan/routines/host.h"
 #include "plan/scalar.h"
@@ -237,6 +238,10 @@ class Interpreter {
     }
     std::array<Scalar, 3> args;
     for (size_t i = 0; i < instruction.args.size(); ++i) args[i] = value(instruction.args[i]);
+    if (instruction.op == Op::kCheckFinite && !std::isfinite(args[0].real))
+      fail_on_non_finite(instruction.constant.integer);
+    if (instruction.op == Op::kCheckIndex && (args[0].integer < -args[1].integer || args[0].integer >= args[1].integer))
+      fail_on_index(instruction.constant.integer, args[0].integer, args[1].integer);
     const DType operand_type = program_.code[static_cast<size_t>(instruction.args.back())].type;
     return apply_scalar(instruction.op, instruction.type, operand_type, instruction.storage,
                         {args.data(), instruction.args.size()});

@@ -13,7 +13,7 @@ namespace {
 std::string buffer_name(const Plan& plan, BufferId id) {
   const Buffer& buffer = plan.buffer(id);
   const char role = std::string_view("tioc").at(static_cast<size_t>(buffer.role));
-  return fmt::format("{}{}{}", role, id, buffer.type == DType::kF16 ? "h" : "");
+  return fmt::format("{}{}{}", role, id, buffer.type == DType::kF16 ? "h" : buffer.type == DType::kBF16 ? "b" : "");
 }
 
 std::string view_text(const Plan& plan, const View& view) {

@@ -63,9 +63,7 @@ int64_t apply_to_integers(Op op, int64_t x, int64_t y) {
     case Op::kAnd: return x & y;
     case Op::kOr: return x | y;
     case Op::kXor: return x ^ y;
-    case Op::kCheckIndex:
-      if (x < -y || x >= y) fail("the index {} is out of range for an axis of size {}", x, y);
-      return x < 0 ? x + y : x;
+    case Op::kCheckIndex: return x < 0 ? x + y : x;
     default: fail_internal("{} was applied to integers", name_of(op));
   }
 }

@@ -8,7 +8,7 @@
 namespace pliant {
 
 /// For every operation that has operands, but for loads and reductions. `operand_type` is the last operand's.
-/// Throws for a kCheckIndex that is out of range.
+/// A check is taken to pass: the caller makes it, and knows its site.
 Scalar apply_scalar(Op op, DType type, DType operand_type, DType storage, std::span<const Scalar> args);
 
 /// The operation with which a reduction combines two values, and the value that it starts from.

@@ -7,6 +7,7 @@
 #include <map>
 #include <thread>
 
+#include "api/precision.h"
 #include "pliant/contract.h"
 #include "pliant/engine.h"
 #include "support/tensors.h"
@@ -40,6 +41,12 @@ const Tensors& expected_outputs(const SuiteCase& test, size_t run) {
   return outputs;
 }
 
+/// bf16 has three bits fewer than fp16.
+double tolerance_of(Precision precision) {
+  if (precision == Precision::kBf16) return 8e-2;
+  return precision == Precision::kFp16 ? 1e-2 : 1e-4;
+}
+
 class Suite : public ::testing::TestWithParam<std::tuple<std::string, Precision, SuiteCase>> {};
 
 TEST_P(Suite, MatchesThePlanAsTraced) {
@@ -56,18 +63,19 @@ TEST_P(Suite, MatchesThePlanAsTraced) {
     for (const auto& [name, expected] : expected_outputs(test, run)) {
       SCOPED_TRACE(name + " at " + to_string(test.runs[run][0]));
       EXPECT_EQ(third.at(name).type(), expected.type());
-      EXPECT_LE(relative_error(third.at(name), expected), precision == Precision::kFp16 ? 1e-2 : 1e-4);
+      EXPECT_LE(relative_error(third.at(name), expected), tolerance_of(precision));
       EXPECT_TRUE(same_bits(second.at(name), third.at(name)));
     }
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Suite,
-                         ::testing::Combine(kDevices, ::testing::Values(Precision::kFp32, Precision::kFp16),
+                         ::testing::Combine(kDevices,
+                                            ::testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16),
                                             ::testing::ValuesIn(suite())),
                          [](const auto& test) {
-                           const char* precision = std::get<1>(test.param) == Precision::kFp16 ? "_fp16_" : "_fp32_";
-                           return std::get<0>(test.param) + precision + std::get<2>(test.param).name;
+                           const std::string precision(precision_name(std::get<1>(test.param)));
+                           return std::get<0>(test.param) + "_" + precision + "_" + std::get<2>(test.param).name;
                          });
 
 class Device : public ::testing::TestWithParam<std::string> {
@@ -123,8 +131,26 @@ TEST_P(Device, AnIndexOutOfRangeIsAnErrorAndTheEngineLivesOn) {
       [&] {
         engine.run({{"ids", Tensor::of<int64_t>({1, 2}, {1, 1000000})}});
       },
-      ThrowsMessage<Error>(HasSubstr("out of range")));
+      ThrowsMessage<Error>(::testing::ContainsRegex("Gather: the index [0-9]+ is out of range")));
   EXPECT_EQ(engine.run({{"ids", Tensor::of<int64_t>({1, 2}, {1, 2})}}).at("y0").shape(), (Shape{1, 2, 24}));
+}
+
+TEST_P(Device, AnOverflowIsReportedByTheTimeThatItsRunIsAwaited) {
+  const Model model = suite_case("feature_pyramid").model();
+  const Engine engine(model, {.device = GetParam(), .precision = Precision::kFp16});
+  Context context(engine);
+  const Tensors plain{{"x", engine.to_device(random_tensor({1, 3, 4, 4}, 1))}};
+  const Tensors huge{{"x", engine.to_device(random_tensor({1, 3, 4, 4}, 1, 1e7F))}};
+  Tensors outputs;
+  const auto run = [&](const Tensors& inputs) {
+    context.enqueue(inputs, outputs);
+    if (GetParam() == "cuda") context.enqueue(plain, outputs);  // a later run does not wipe the report
+    context.synchronize();
+  };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT([&] { run(huge); }, ThrowsMessage<Error>(HasSubstr("--precision bf16")));
+    EXPECT_NO_THROW(run(plain));
+  }
 }
 
 TEST_P(Device, WrongCallsNameTheirCause) {

@@ -80,6 +80,9 @@ std::vector<AttentionCase> small_attention_cases() {
       {.name = "FloatsWithGridAndMask", .heads = 2, .head_size = 33, .grid_height = 7, .grid_width = 10, .type = kF32, .bias_type = kF32},
       {.name = "WideFloatsOverSplitKeys", .heads = 2, .queries = 35, .keys = 450, .head_size = 150, .value_size = 70, .type = kF32},
       {.name = "MixedTypes", .queries = 20, .keys = 70, .head_size = 5, .type = DType::kBF16, .output_type = kF16},
+      {.name = "SharpBFloats", .heads = 2, .queries = 70, .keys = 333, .head_size = 80, .type = DType::kBF16, .scale = 40},
+      {.name = "GridOfBFloats", .heads = 3, .head_size = 33, .grid_height = 5, .grid_width = 37, .type = DType::kBF16},
+      {.name = "MaskedBFloatsOverSplitKeys", .heads = 2, .queries = 9, .keys = 500, .head_size = 20, .type = DType::kBF16, .bias_type = kF32},
       {.name = "NegativeScale", .queries = 20, .keys = 70, .head_size = 8, .scale = -1},
       {.name = "NoKeys", .heads = 2, .queries = 3, .keys = 0, .head_size = 8, .varying = true},
   };
@@ -95,6 +98,7 @@ std::vector<AttentionCase> large_attention_cases() {
       {.name = "LargeGridOfHeads14", .heads = 12, .head_size = 14, .grid_height = 64, .grid_width = 64, .scale = 8},
       {.name = "ManyWindowsOfHeads14", .batch = 25, .heads = 12, .head_size = 14, .grid_height = 14, .grid_width = 14},
       {.name = "ManyWindowsOfHeads33", .batch = 11, .heads = 12, .head_size = 33, .grid_height = 14, .grid_width = 14},
+      {.name = "BFloatWindows", .batch = 27, .heads = 11, .grid_height = 14, .grid_width = 14, .type = DType::kBF16},
       {.name = "LongSequences", .batch = 3, .heads = 8, .queries = 2001, .keys = 1500, .head_size = 32, .scale = 12},
   };
 }

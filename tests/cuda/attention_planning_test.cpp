@@ -74,6 +74,9 @@ TEST(AttentionPlanning, TheKernelFollowsFromTypesAlignmentAndGpu) {
               ElementsAre("attention_mma"));
   EXPECT_THAT(kernels_of({.heads = 12, .grid_height = 48, .grid_width = 48, .type = DType::kF32}),
               ElementsAre("attention_plain"));
+  const AttentionCase bfloats{.heads = 12, .grid_height = 48, .grid_width = 48, .type = DType::kBF16};
+  EXPECT_THAT(kernels_of(bfloats), ElementsAre("attention_hopper"));
+  EXPECT_THAT(kernels_of(bfloats, Target::orin()), ElementsAre("attention_mma"));
 }
 
 TEST(AttentionPlanning, KeysAreSplitOnlyToFillTheGpu) {

@@ -56,6 +56,11 @@ Tensor interpreted(const AttentionCase& entry, const std::vector<Tensor>& inputs
   return output;
 }
 
+double tolerance_of(DType type) {
+  if (type == DType::kBF16) return 1.6e-2;  // it has three bits fewer than fp16
+  return type == DType::kF32 ? 2e-5 : 2e-3;
+}
+
 class AttentionOnGpu : public ::testing::TestWithParam<AttentionCase> {
  protected:
   void SetUp() override {
@@ -98,7 +103,7 @@ class AttentionOnGpu : public ::testing::TestWithParam<AttentionCase> {
     for (const int sm : {0, 75, 87}) {
       if (sm > device_->target().sm) continue;
       const Tensor actual = run(GetParam(), inputs, sm);
-      EXPECT_LE(relative_error(actual, expected), actual.type() == DType::kF32 ? 2e-5 : 2e-3) << "planned for " << sm;
+      EXPECT_LE(relative_error(actual, expected), tolerance_of(actual.type())) << "planned for " << sm;
     }
   }
 

@@ -16,10 +16,10 @@ Plan LayerCase::make() const {
   if (size == Pair{1, 1}) {
     shape = {images, columns};
     primitive = MatMul{m.plan.dense_view(m.input(input, {images, channels})),
-                       m.plan.dense_view(m.constant(kF16, {channels, columns}, 0.1F))};
+                       m.plan.dense_view(m.constant(weights, {channels, columns}, 0.1F))};
   } else {
     primitive = Conv{m.plan.dense_view(m.input(input, {images, size[0], size[1], channels})),
-                     m.plan.dense_view(m.constant(kF16, {columns, filter[0], filter[1], channels / groups}, 0.1F)),
+                     m.plan.dense_view(m.constant(weights, {columns, filter[0], filter[1], channels / groups}, 0.1F)),
                      {stride[0], stride[1]},
                      {dilation[0], dilation[1]},
                      {pad_before[0], pad_before[1]},
@@ -71,6 +71,10 @@ std::vector<LayerCase> special_layers() {
       {"Groups", 2, {9, 7}, 96, 96, one, one, {}, {}, one, 3, kF16, gemm},
       {"MergedGroups", 2, {9, 7}, 72, 144, three, one, one, one, one, 18, kF16, gemm},
       {"AllGroupsMerged", 2, {9, 7}, 16, 12, three, two, one, one, one, 4, kF16, gemm},
+      {"BFloats", 2, {9, 7}, 72, 40, three, one, one, one, one, 1, kBF16, gemm, false, kBF16},
+      {"UnalignedBFloats", 50, one, 37, 24, one, one, {}, {}, one, 1, kBF16, gathered, false, kBF16},
+      {"BFloatStem", 2, {19, 35}, 3, 24, three, one, one, one, one, 1, kBF16, stem, false, kBF16},
+      {"BFloatDepthwise", 1, {9, 20}, 24, 24, three, one, one, one, one, 24, kBF16, depthwise, false, kBF16},
       {"Depthwise", 2, {61, 59}, 120, 120, three, one, one, one, one, 120, kF16, depthwise},
       {"StridedDepthwise", 2, {91, 93}, 120, 120, {5, 3}, two, {2, 0}, one, one, 120, kF16, depthwise},
       {"DilatedDepthwise", 1, {9, 20}, 24, 24, {7, 7}, one, {6, 6}, {6, 6}, two, 24, kF32, depthwise},

@@ -23,6 +23,7 @@ struct LayerCase {
   std::vector<std::string> kernels = {"pliant_gemm"};
   /// A second step sums a vector, which the first must leave room for.
   bool before_norm = false;
+  DType weights = DType::kF16;
 
   Plan make() const;
 };

@@ -17,9 +17,10 @@ void add_kernels(KernelSet& kernels, const Model& model, const std::vector<Shape
   Admission admission = GraphContract(model.data(), graph).admit(shapes);
   admission.options.hint = admission.symbols;
   admission.options.lower = true;
-  for (const bool half_precision : {false, true}) {
+  for (const DType narrow : {DType::kF32, DType::kF16, DType::kBF16}) {
+    if (narrow == DType::kBF16 && !target.is_hopper()) continue;
     Plan plan = trace(graph, model.data()->dims, admission.options).plan;
-    optimise(plan, {.half_precision = half_precision, .launches_are_costly = true});
+    optimise(plan, {.precision = {narrow}, .launches_are_costly = true});
     kernels.add(cuda::Planner(plan, target).plan(bind_plan(plan, admission.symbols)));
   }
 }

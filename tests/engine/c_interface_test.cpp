@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <cmath>
 
 #include "engine/sample_model.h"
 #include "pliant/engine.h"
@@ -62,6 +63,40 @@ TEST_F(CInterface, RunsAfterTheModelIsFreedAndItsOutputsOutliveTheEngine) {
   const pliant_tensor& output = *pliant_tensors_at(list_, 0);
   ASSERT_EQ(shape_of(output), y.shape());
   EXPECT_THAT(y.values<float>(), ElementsAreArray(static_cast<const float*>(output.data), 8));
+}
+
+TEST_F(CInterface, TakesTheOptionsOfPrecision) {
+  for (float& value : x_.values<float>()) value *= 1e6F;
+  const auto status_with = [&](const pliant_engine_options& options) {
+    pliant_engine_free(std::exchange(engine_, nullptr));
+    pliant_tensors_free(std::exchange(list_, nullptr));
+    const pliant_status status = pliant_engine_create_with(model_, &options, &engine_);
+    return status != PLIANT_OK ? status : pliant_engine_run(engine_, &input_, 1, &list_);
+  };
+  const auto is_finite = [&] { return std::isfinite(*static_cast<const float*>(pliant_tensors_at(list_, 0)->data)); };
+  const pliant_engine_options half{.graph = "product", .device = "reference", .precision = "fp16"};
+  EXPECT_EQ(status_with(half), PLIANT_BAD_INPUT);
+  EXPECT_THAT(pliant_last_error(), HasSubstr("fp16 gives NaN or infinite values"));
+
+  pliant_engine_options options = half;
+  options.allow_non_finite = 1;
+  ASSERT_EQ(status_with(options), PLIANT_OK);
+  EXPECT_FALSE(is_finite());
+
+  options = half;
+  options.precision = "bf16";
+  ASSERT_EQ(status_with(options), PLIANT_OK);
+  EXPECT_TRUE(is_finite());
+
+  const std::array patterns{"*", "no such node"};
+  options = half;
+  options.keep_fp32 = patterns.data();
+  options.keep_fp32_count = 1;
+  ASSERT_EQ(status_with(options), PLIANT_OK);
+  EXPECT_TRUE(is_finite());
+  options.keep_fp32_count = 2;
+  EXPECT_EQ(status_with(options), PLIANT_BAD_INPUT);
+  EXPECT_THAT(pliant_last_error(), HasSubstr("'no such node' matches the name of no node"));
 }
 
 TEST_F(CInterface, Saves) {

@@ -87,7 +87,8 @@ Model Network::model(const std::vector<std::string>& outputs) && {
 
 Plan plan_of(const Model& model, bool half_precision, bool optimised) {
   Plan plan = trace(model.data()->graph(""), model.data()->dims, {.lower = true}).plan;
-  if (optimised) optimise(plan, {.half_precision = half_precision, .launches_are_costly = true});
+  if (optimised)
+    optimise(plan, {.precision = {half_precision ? DType::kF16 : DType::kF32}, .launches_are_costly = true});
   return plan;
 }
 

@@ -5,8 +5,8 @@
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/products/conv.h"
 #include "backends/cpu/threads.h"
-#include "base/fail.h"
 #include "base/memory.h"
+#include "plan/faults.h"
 #include "plan/interpret.h"
 
 namespace pliant::cpu {
@@ -129,8 +129,10 @@ class CpuExecutor final : public Executor {
 
   void run_kernel(const Kernel& kernel, const Frame& frame) {
     kernel.run(frame);
-    if (failure_.happened.exchange(false))
-      fail("the index {} is out of range for an axis of size {}", failure_.index, failure_.size);
+    if (!failure_.happened.exchange(false)) return;
+    const Failure::Check& check = failure_.first;
+    if (check.op == Op::kCheckFinite) fail_on_non_finite(check.site);
+    fail_on_index(check.site, check.index, check.size);
   }
 
   /// One block holds the arena, the shared scratch memory and each thread's own.
@@ -168,7 +170,7 @@ class CpuExecutor final : public Executor {
   std::shared_ptr<void> memory_;
   size_t capacity_ = 0;
   std::vector<void*> buffers_;
-  IndexFailure failure_;
+  Failure failure_;
 };
 
 class CpuBackend final : public Backend {

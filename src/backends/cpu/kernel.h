@@ -14,16 +14,21 @@ constexpr size_t kCacheLine = 64;
 constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
 
-/// The first index out of range that a run met. Threads note it here, because they may not throw.
-struct IndexFailure {
-  std::atomic<bool> happened = false;
-  int64_t index = 0;
-  int64_t size = 0;
+/// The first check that failed in a run. Threads note it here, because they may not throw.
+struct Failure {
+  struct Check {
+    Op op = Op::kCheckIndex;
+    /// See plan/faults.h.
+    int64_t site = 0;
+    int64_t index = 0;
+    int64_t size = 0;
+  };
 
-  void note(int64_t bad_index, int64_t axis_size) {
-    if (happened.exchange(true)) return;
-    index = bad_index;
-    size = axis_size;
+  std::atomic<bool> happened = false;
+  Check first;
+
+  void note(const Check& check) {
+    if (!happened.exchange(true)) first = check;
   }
 };
 
@@ -40,7 +45,7 @@ struct Frame {
   int threads = 1;
   /// Null for a kernel that starts threads itself.
   Team* team = nullptr;
-  IndexFailure* failure = nullptr;
+  Failure* failure = nullptr;
 
   float* floats(BufferId id) const { return static_cast<float*>(buffers[static_cast<size_t>(id)]); }
 };

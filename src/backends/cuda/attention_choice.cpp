@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "backends/cuda/attention_sizes.h"
+#include "backends/cuda/narrow_types.h"
 #include "base/fail.h"
 
 namespace pliant::cuda {
@@ -50,9 +51,10 @@ AttentionVariant plain_variant(const AttentionProblem& problem) {
   return variant;
 }
 
-bool suits_tensor_cores(const AttentionProblem& problem) {
-  const bool halves = std::ranges::all_of(std::array{problem.q.type, problem.k.type, problem.v.type, problem.out.type},
-                                          [](DType type) { return type == DType::kF16; });
+bool suits_tensor_cores(const AttentionProblem& problem, const AttentionTarget& target) {
+  const bool halves =
+      std::ranges::all_of(std::array{problem.q.type, problem.k.type, problem.v.type, problem.out.type},
+                          [&](DType type) { return type == problem.q.type && multiplies(target.architecture, type); });
   // They find maxima before scaling, and their tables of positions are divided by the scale in fp16.
   const bool plain_scale = problem.relative() ? problem.scale >= 0x1p-6F && problem.scale <= 4 : problem.scale > 0;
   return halves && plain_scale && problem.keys > 0 && std::max(problem.head_size, problem.value_size) <= 128 &&
@@ -219,7 +221,7 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
 
 AttentionVariant choose_attention_variant(const AttentionProblem& problem, const AttentionTarget& target) {
   const AttentionVariant plain = plain_variant(problem);
-  if (suits_tensor_cores(problem)) {
+  if (suits_tensor_cores(problem, target)) {
     AttentionVariant base = plain;
     base.architecture = std::min(target.architecture, 80);
     base.alignment = row_alignment(problem);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cuda/attention_sizes.h"
+#include "backends/cuda/narrow_types.h"
 #include "base/element.h"
 #include "base/fail.h"
 #include "base/half.h"
@@ -57,7 +58,8 @@ const char* kernel_type(DType type) {
 }
 
 std::string source_of(const AttentionVariant& v, std::string_view kernel) {
-  std::string text = "namespace attention {\nstruct Half;\nstruct BFloat16;\n}\n\nstruct Config {\n";
+  std::string text = prelude_for(v.query_type);
+  text += "namespace attention {\nstruct Half;\nstruct BFloat16;\n}\n\nstruct Config {\n";
   const auto type = [&](const char* name, DType t) { text += fmt::format("  using {} = {};\n", name, kernel_type(t)); };
   const auto constant = [&](const char* name, int value) {
     text += fmt::format("  static constexpr int {} = {};\n", name, value);
@@ -105,7 +107,8 @@ void append_half_table(const AttentionVariant& v, std::span<const float> table, 
       const int place =
           hopper ? (column / 64 * padded_rows + row) * 64 + (column % 64 ^ row % 8 * 8)
                  : row / 8 * 8 * padded_columns + column / 16 * 128 + lane * 4 + column % 16 / 8 * 2 + column % 2;
-      out[start + place] = float_to_half(table[row * v.head_size + column] / scale);
+      const float value = table[row * v.head_size + column] / scale;
+      out[start + place] = v.query_type == DType::kBF16 ? float_to_bfloat(value) : float_to_half(value);
     }
   }
 }

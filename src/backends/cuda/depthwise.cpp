@@ -6,6 +6,7 @@
 #include "backends/cuda/codegen/epilogue.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/kernels/conv_depthwise_arguments.cuh"
+#include "backends/cuda/narrow_types.h"
 #include "backends/cuda/problem.h"
 #include "plan/interpret.h"
 
@@ -93,7 +94,7 @@ std::unique_ptr<StepKernel> choose_depthwise(const StepContext& context) {
   const Buffer& weights = context.plan.buffer(conv->weights.buffer);
   const DType type = context.plan.buffer(conv->input.buffer).type;
   // The weights are stored in the input's type, which must not lose anything.
-  const bool fits = type == DType::kF32 ? weights.type != DType::kF64 : type == DType::kF16 && weights.type == type;
+  const bool fits = type == DType::kF32 ? weights.type != DType::kF64 : is_narrow(type) && weights.type == type;
   if (!fits || weights.role != BufferRole::kConstant || !conv->weights.offset.is_constant()) return nullptr;
   return std::make_unique<Depthwise>(context);
 }

@@ -6,7 +6,7 @@
 #include "backends/cuda/device/arena.h"
 #include "backends/cuda/launcher.h"
 #include "backends/cuda/routines/choose.h"
-#include "base/fail.h"
+#include "plan/faults.h"
 
 namespace pliant::cuda {
 namespace {
@@ -17,8 +17,9 @@ constexpr int kProfileRepeats = 16;
 constexpr uintptr_t kKernelAlignment = 16;
 
 /// As in kernels/scalar.cuh.
-struct IndexFault {
-  int64_t raised, index, size;
+struct Faults {
+  int64_t has_bad_index, index_site, index, size;
+  int64_t non_finite_site;
 };
 
 /// A caller's tensor that is too little aligned for the kernels, and its stand-in.
@@ -45,7 +46,7 @@ struct Resources {
   Launcher launcher;
   Stream own_stream;
   /// In host memory that the device can write.
-  std::unique_ptr<IndexFault, Destroy<&Driver::free_host>> fault;
+  std::unique_ptr<Faults, Destroy<&Driver::free_host>> fault;
   /// The last used first.
   std::list<KnownShape> shapes;
 };
@@ -62,8 +63,8 @@ class CudaExecutor final : public Executor {
       stream_ = own->own_stream.get();
     }
     void* fault = nullptr;
-    check(driver().allocate_host(&fault, sizeof(IndexFault), CU_MEMHOSTALLOC_DEVICEMAP), "allocate host memory");
-    own->fault.reset(new (fault) IndexFault{});
+    check(driver().allocate_host(&fault, sizeof(Faults), CU_MEMHOSTALLOC_DEVICEMAP), "allocate host memory");
+    own->fault.reset(new (fault) Faults{});
     own_ = std::move(own);
   }
 
@@ -92,8 +93,10 @@ class CudaExecutor final : public Executor {
   void synchronize() override {
     const Device::Scope scope(device_);
     check(driver().synchronize_stream(stream_), "finish the run");
-    const IndexFault fault = std::exchange(*own_->fault, {});
-    if (fault.raised != 0) fail("the index {} is out of range for an axis of size {}", fault.index, fault.size);
+    const Faults faults = std::exchange(*own_->fault, {});
+    // An index that was made from NaN is not the cause.
+    if (faults.non_finite_site != 0) fail_on_non_finite(faults.non_finite_site);
+    if (faults.has_bad_index != 0) fail_on_index(faults.index_site, faults.index, faults.size);
   }
 
   void upload(void* device, const void* host, size_t bytes) override {

@@ -7,6 +7,7 @@
 
 #include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/kernels/direct_arguments.cuh"
+#include "backends/cuda/narrow_types.h"
 #include "backends/cuda/product_launch.h"
 #include "plan/interpret.h"
 
@@ -31,7 +32,7 @@ class FewRowsKernel final : public StepKernel {
         epilogue_(context),
         b_type_(context.plan.buffer(product.b.buffer).type),
         constant_(context.plan.buffer(product.b.buffer).role == BufferRole::kConstant),
-        repacks_(constant_ && b_type_ == DType::kF16 && product.b.shape.size() == 2 && is_fixed(product.b)) {}
+        repacks_(constant_ && is_narrow(b_type_) && product.b.shape.size() == 2 && is_fixed(product.b)) {}
 
   /// From now on, takes any size, with the kernel that suits this shape.
   void fix_variant(const Binding& binding) { fixed_ = variant_for(operands_at(binding)); }
@@ -58,7 +59,8 @@ class FewRowsKernel final : public StepKernel {
                                  .arguments_type = "ProductArguments",
                                  .blocks = split > 1 ? tiles : divide_up(tiles, generated::kDirectThreads / 32),
                                  .threads = split > 1 ? static_cast<int>(32 * split) : generated::kDirectThreads,
-                                 .weights = b},
+                                 .weights = b,
+                                 .prelude = prelude_for(context_.plan.buffer(product_.a.buffer).type)},
                                 operands.arguments(context_.pointer_to(product_.a, binding), b),
                                 epilogue_.bind(binding));
   }
@@ -88,7 +90,7 @@ class FewRowsKernel final : public StepKernel {
            tiles * variant.split < kMostWarps * context_.target.multiprocessors) {
       variant.split *= 2;
     }
-    if (operands.a_packs_along_depth() && operands.b_packs_along_depth() && b_type_ == DType::kF16) {
+    if (operands.a_packs_along_depth() && operands.b_packs_along_depth() && is_narrow(b_type_)) {
       const auto left = static_cast<uint64_t>(divide_up(steps, variant.split));
       variant.loads = std::min<uint64_t>(std::bit_ceil(left), variant.split == kMostWarps ? 4 : 2);
     }
@@ -105,9 +107,9 @@ class FewRowsKernel final : public StepKernel {
     View view = product_.b;
     std::ranges::reverse(view.shape);
     std::ranges::reverse(view.strides);
-    return context_.constants.packed(key_of(view) + " dense float16", [&plan = context_.plan, view] {
-      return gather_constant(plan, view, DType::kF16);
-    });
+    return context_.constants.packed(
+        fmt::format("{} dense {}", key_of(view), name_of(b_type_)),
+        [&plan = context_.plan, view, type = b_type_] { return gather_constant(plan, view, type); });
   }
 
   StepContext context_;
@@ -123,9 +125,10 @@ class FewRowsKernel final : public StepKernel {
 
 std::unique_ptr<StepKernel> choose_few_rows(const StepContext& context) {
   const auto* product = std::get_if<MatMul>(&context.step.primitive);
-  if (product == nullptr || context.plan.buffer(product->a.buffer).type != DType::kF16) return nullptr;
-  const DType b = context.plan.buffer(product->b.buffer).type;
-  if (b != DType::kF16 && (b != DType::kF32 || context.target.sm < 80)) return nullptr;
+  if (product == nullptr) return nullptr;
+  const DType a = context.plan.buffer(product->a.buffer).type, b = context.plan.buffer(product->b.buffer).type;
+  if (!multiplies(context.target.sm, a)) return nullptr;
+  if (b != a && (b != DType::kF32 || context.target.sm < 80)) return nullptr;
   return std::make_unique<FewRowsKernel>(context, *product);
 }
 

@@ -8,6 +8,7 @@
 #include "backends/cuda/hopper_choice.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/hopper_step.h"
+#include "backends/cuda/narrow_types.h"
 #include "base/log.h"
 
 namespace pliant::cuda {
@@ -18,6 +19,7 @@ constexpr int64_t kLeastDepth = 16;
 // Gathered windows repeat their pixels. With more channels than this, a library's padded copy is cheaper.
 constexpr int64_t kMostOverlappingChannels = 16;
 
+// The copy engine only moves bits, so one 16-bit type stands for both.
 CUtensorMap input_map(const HopperStep& step, const GemmLayout& layout, char* address) {
   const GemmProblem& problem = step.problem;
   const auto chunk = static_cast<cuuint32_t>(gemm_chunk(problem.channels));
@@ -81,8 +83,8 @@ bool gather_windows(HopperStep& step, StepLaunches& result) {
       .name = "pliant_gather_windows",
       .source = fmt::format("#include \"conv_gather.cuh\"\n\nextern \"C\" __global__ void\n"
                             "pliant_gather_windows(const __grid_constant__ hopper::GatherArguments args) {{\n"
-                            "  hopper::gather_windows<generated::{}>(args);\n}}\n",
-                            format_of(step.input_type)),
+                            "  hopper::gather_windows<generated::{}, generated::{}>(args);\n}}\n",
+                            format_of(step.input_type), format_of(step.narrow_type)),
       .grid = {static_cast<unsigned>((runs + hopper::kGatherThreads - 1) / hopper::kGatherThreads), 1, 1},
       .threads = hopper::kGatherThreads,
       .parameters = {Parameter::late([args, input = step.input](const Addresses& at) {
@@ -148,13 +150,13 @@ class HopperGemm final : public StepKernel {
     };
     return {.name = "pliant_gemm",
             .source =
-                fmt::format("{}#include \"gemm_hopper.cuh\"\n\nusing Tile = {};\n\n"
+                fmt::format("{}{}#include \"gemm_hopper.cuh\"\n\nusing Tile = {};\n\n"
                             "extern \"C\" __global__ void __launch_bounds__(Tile::kBoundThreads, Tile::kBlocksPerSm)\n"
                             "pliant_gemm(const __grid_constant__ hopper::TensorMap input,\n"
                             "            const __grid_constant__ hopper::GemmArguments args, const "
                             "__grid_constant__ Epilogue epilogue) {{\n"
                             "  hopper::gemm<Tile>(input, args, epilogue);\n}}\n",
-                            epilogue.source, tile),
+                            prelude_for(step.narrow_type), epilogue.source, tile),
             .grid = {static_cast<unsigned>(layout.blocks), 1, 1},
             .threads = static_cast<unsigned>(choice.tile.threads()),
             .shared_bytes = static_cast<size_t>(layout.shared_bytes),

@@ -5,7 +5,7 @@
 
 namespace pliant::cuda {
 
-/// Products and convolutions with constant fp16 weights, on SM90.
+/// Products and convolutions with constant 16-bit weights, on SM90.
 std::unique_ptr<StepKernel> choose_hopper_gemm(const StepContext& context);
 /// The same with one fixed choice. It declines the shapes that the choice does not suit.
 std::unique_ptr<StepKernel> choose_hopper_gemm_with(const StepContext& context, const GemmChoice& choice);

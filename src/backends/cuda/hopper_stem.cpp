@@ -6,6 +6,7 @@
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/hopper_step.h"
 #include "backends/cuda/hopper_weights.h"
+#include "backends/cuda/narrow_types.h"
 
 namespace pliant::cuda {
 namespace {
@@ -57,27 +58,27 @@ class HopperStem final : public StepKernel {
                                      narrow(tiles)};
     const Pointer weights = packed_weights(context_, WeightLayout::kStem);
     BoundEpilogue epilogue = epilogue_.bind(binding);
-    return StepLaunches{
-        {KernelLaunch{.name = "pliant_stem",
-                      .source = fmt::format(
-                          "{}#include \"conv_stem.cuh\"\n\nextern \"C\" __global__ void __launch_bounds__(128, {})\n"
-                          "pliant_stem(const __grid_constant__ hopper::StemArguments args, const __grid_constant__ "
-                          "Epilogue epilogue) {{\n"
-                          "  hopper::stem<hopper::StemTile<{}, {}, {}, {}, {}>, {}, {}>(args, epilogue);\n}}\n",
-                          epilogue.source, blocks_per_sm, y.filter, x.filter, y.stride, x.stride, columns,
-                          problem.channels, step.input_type == DType::kF32 ? "float" : "unsigned short"),
-                      .grid = {static_cast<unsigned>(blocks), static_cast<unsigned>(column_tiles), 1},
-                      .threads = 128,
-                      // The weights, the patch and a barrier.
-                      .shared_bytes = static_cast<size_t>(ceil_div(products, 4) * columns * 128 + 8 * patch + 8),
-                      .parameters = {Parameter::late([args, weights, input = step.input](const Addresses& at) {
-                                       hopper::StemArguments placed = args;
-                                       placed.input.data = at(input);
-                                       placed.weights = at(weights);
-                                       return placed;
-                                     }),
-                                     std::move(epilogue.parameter)},
-                      .weights = weights}}};
+    return StepLaunches{{KernelLaunch{
+        .name = "pliant_stem",
+        .source = fmt::format(
+            "{}{}#include \"conv_stem.cuh\"\n\nextern \"C\" __global__ void __launch_bounds__(128, {})\n"
+            "pliant_stem(const __grid_constant__ hopper::StemArguments args, const __grid_constant__ "
+            "Epilogue epilogue) {{\n"
+            "  hopper::stem<hopper::StemTile<{}, {}, {}, {}, {}>, {}, {}>(args, epilogue);\n}}\n",
+            prelude_for(step.narrow_type), epilogue.source, blocks_per_sm, y.filter, x.filter, y.stride, x.stride,
+            columns, problem.channels, step.input_type == DType::kF32 ? "float" : "unsigned short"),
+        .grid = {static_cast<unsigned>(blocks), static_cast<unsigned>(column_tiles), 1},
+        .threads = 128,
+        // The weights, the patch and a barrier.
+        .shared_bytes = static_cast<size_t>(ceil_div(products, 4) * columns * 128 + 8 * patch + 8),
+        .parameters = {Parameter::late([args, weights, input = step.input](const Addresses& at) {
+                         hopper::StemArguments placed = args;
+                         placed.input.data = at(input);
+                         placed.weights = at(weights);
+                         return placed;
+                       }),
+                       std::move(epilogue.parameter)},
+        .weights = weights}}};
   }
 
  private:

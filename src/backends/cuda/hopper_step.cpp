@@ -8,6 +8,7 @@
 
 #include "backends/cuda/hopper_weights.h"
 #include "backends/cuda/library/library_step.h"
+#include "backends/cuda/narrow_types.h"
 #include "plan/interpret.h"
 
 namespace pliant::cuda {
@@ -49,7 +50,7 @@ Tensor merge_groups(const Tensor& filter, const Grouping& grouping) {
   if (grouping.merged == 1) return filter;
   Shape shape = filter.shape();
   shape.back() *= grouping.merged;
-  Tensor result(DType::kF16, shape);
+  Tensor result(filter.type(), shape);
   std::memset(result.data(), 0, result.bytes());
   const int64_t taps = shape[1] * shape[2];
   for (int64_t line = 0; line < shape[0] * taps; ++line) {
@@ -98,8 +99,9 @@ bool has_half_constant_weights(const StepContext& context) {
   if (!is_product && (conv == nullptr || conv->strides.size() != 2)) return false;
   const View filter = filter_of(step);
   const DType input = context.plan.buffer(input_of(step).buffer).type;
-  return context.plan.buffer(filter.buffer).role == BufferRole::kConstant && is_fixed(filter) &&
-         (input == DType::kF16 || input == DType::kF32) && operand_type(context.plan, step) == DType::kF16;
+  const Buffer& weights = context.plan.buffer(filter.buffer);
+  return weights.role == BufferRole::kConstant && is_fixed(filter) && is_narrow(weights.type) &&
+         (input == weights.type || input == DType::kF32) && operand_type(context.plan, step) == weights.type;
 }
 
 HopperStep::HopperStep(const StepContext& context, const Binding& binding) {
@@ -107,6 +109,7 @@ HopperStep::HopperStep(const StepContext& context, const Binding& binding) {
   const std::vector<int64_t> shape = binding.values(view.shape), strides = binding.values(view.strides);
   input = context.pointer_to(view, binding);
   input_type = context.plan.buffer(view.buffer).type;
+  narrow_type = context.plan.buffer(filter_of(context.step).buffer).type;
   problem.images = shape.front(), problem.channels = shape.back();
   problem.columns = binding.value(context.step.shape.back());
   image_stride = strides.front(), channel_stride = strides.back();
@@ -138,7 +141,7 @@ HopperStep::HopperStep(const StepContext& context, const Binding& binding) {
 
 bool HopperStep::is_aligned() const {
   const bool is_matrix = y_stride == x_stride * problem.x.input && image_stride == y_stride * problem.y.input;
-  return input_type == DType::kF16 && channel_stride == 1 && input.offset % 16 == 0 && x_stride % 8 == 0 &&
+  return input_type == narrow_type && channel_stride == 1 && input.offset % 16 == 0 && x_stride % 8 == 0 &&
          x_stride >= problem.channels && y_stride > 0 && image_stride > 0 && is_matrix;
 }
 
@@ -161,13 +164,13 @@ Pointer packed_weights(const StepContext& context, WeightLayout layout) {
   const std::string key =
       fmt::format("{} for Hopper, {} groups, layout {}", key_of(view), grouping.groups, static_cast<int>(layout));
   return context.constants.packed(key, [&plan = context.plan, view, grouping, layout] {
-    const Tensor dense = merge_groups(gather_constant(plan, view, DType::kF16), grouping);
+    const Tensor dense = merge_groups(gather_constant(plan, view, plan.buffer(view.buffer).type), grouping);
     const Shape& shape = dense.shape();
     Filter filter{static_cast<const uint16_t*>(dense.data()), shape[0], shape[1], shape[2], shape[3]};
     if (layout == WeightLayout::kFlat) filter = {filter.data, shape[0], 1, 1, shape[1] * shape[2] * shape[3]};
     const std::vector<uint16_t> bits =
         layout == WeightLayout::kStem ? pack_stem_weights(filter) : pack_gemm_weights(filter);
-    Tensor packed(DType::kF16, {static_cast<int64_t>(bits.size())});
+    Tensor packed(dense.type(), {static_cast<int64_t>(bits.size())});
     std::memcpy(packed.data(), bits.data(), packed.bytes());
     return packed;
   });

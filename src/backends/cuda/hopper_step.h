@@ -9,7 +9,7 @@
 namespace pliant::cuda {
 
 /// Whether the step is a product with one constant matrix, or a 2-D convolution with constant weights,
-/// whose operands may be taken as fp16.
+/// whose operands may be taken as fp16 or bf16.
 bool has_half_constant_weights(const StepContext& context);
 
 /// Such a step at one shape.
@@ -19,6 +19,8 @@ struct HopperStep {
   GemmProblem problem;
   Pointer input;
   DType input_type = DType::kF16;
+  /// The type of the weights, in which the product is made.
+  DType narrow_type = DType::kF16;
   int64_t image_stride = 0, y_stride = 0, x_stride = 0, channel_stride = 0;  // in elements
 
   /// Whether the copy engine can read the input where it lies.

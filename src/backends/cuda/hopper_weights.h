@@ -7,7 +7,7 @@
 // Packs constant weights as the Hopper kernels read them. No layout depends on the input's size or on the tile.
 namespace pliant::cuda {
 
-/// Dense fp16 bits.
+/// Dense fp16 or bf16 bits.
 struct Filter {
   const uint16_t* data = nullptr;
   int64_t columns = 0, height = 1, width = 1, channels = 0;

@@ -23,7 +23,7 @@ struct Pointer {
     kBuffer,     // an input, an output or a temporary
     kConstant,   // from Constants
     kWorkspace,  // the step's own scratch memory
-    kFault,      // an IndexFault, which synchronize() reports
+    kFault,      // the Faults of kernels/scalar.cuh, which synchronize() reports
   };
   Kind kind = kNull;
   int id = 0;

@@ -9,6 +9,7 @@
 #include "backends/cuda/hopper_choice.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/library/choose.h"
+#include "backends/cuda/narrow_types.h"
 #include "backends/cuda/routines/choose.h"
 #include "backends/cuda/stand_in.h"
 #include "base/fail.h"
@@ -52,7 +53,15 @@ Planner::Planner(const Plan& plan, const Target& target, const std::string& skip
       target_(target),
       constants_(plan),
       implementations_(list_implementations(skip)),
-      steps_(plan.steps.size()) {}
+      steps_(plan.steps.size()) {
+  const auto is_our_bfloat = [](const Buffer& buffer) {
+    return buffer.type == DType::kBF16 && buffer.role == BufferRole::kTemporary;
+  };
+  if (!multiplies(target.sm, DType::kBF16) && std::ranges::any_of(plan.buffers, is_our_bfloat)) {
+    fail("bf16 needs a GPU of SM80 or later, and this one is SM{}: use --precision fp16 with --keep-fp32, or fp32",
+         target.sm);
+  }
+}
 
 std::vector<StepLaunches> Planner::plan(const Binding& binding, std::span<const std::string> preferred) {
   std::vector<StepLaunches> steps;

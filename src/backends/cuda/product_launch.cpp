@@ -55,11 +55,12 @@ Parameter ProductOperands::arguments(Pointer a, Pointer b) const {
 StepLaunches launch_with_epilogue(const EpilogueCall& call, Parameter arguments, BoundEpilogue epilogue) {
   return {{KernelLaunch{
       .name = call.name,
-      .source = fmt::format("{}#include \"{}\"\n\nusing namespace generated;\n\n"
+      .source = fmt::format("{}{}#include \"{}\"\n\nusing namespace generated;\n\n"
                             "extern \"C\" __global__ void __launch_bounds__({})\n"
                             "{}(const __grid_constant__ {} args, const __grid_constant__ Epilogue epilogue) {{\n"
                             "  {}(args, epilogue);\n}}\n",
-                            epilogue.source, call.header, call.threads, call.name, call.arguments_type, call.function),
+                            call.prelude, epilogue.source, call.header, call.threads, call.name, call.arguments_type,
+                            call.function),
       .grid = {static_cast<unsigned>(call.blocks), 1, 1},
       .threads = static_cast<unsigned>(call.threads),
       .parameters = {std::move(arguments), std::move(epilogue.parameter)},

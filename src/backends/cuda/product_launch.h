@@ -33,6 +33,8 @@ struct EpilogueCall {
   int64_t blocks = 1;
   int threads = 1;
   Pointer weights;
+  /// The first lines of the source.
+  std::string prelude;
 };
 
 StepLaunches launch_with_epilogue(const EpilogueCall& call, Parameter arguments, BoundEpilogue epilogue);

@@ -79,10 +79,24 @@ void check_index_block(const Block& block) {
       const int64_t index = indices[k];
       const int64_t size = sizes[k];
       const bool valid = index >= -size && index < size;
-      if (!valid) block.failure->note(index, size);
+      if (!valid) block.failure->note({Op::kCheckIndex, *block.in[2].row<int64_t>(0), index, size});
       out[k] = valid ? (index < 0 ? index + size : index) : 0;
     }
   }
+}
+
+template <typename T>
+void check_finite_block(const Block& block) {
+  bool finite = true;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    T* out = block.out.row<T>(row);
+    const Reader<T> values(block.in[0], row);
+    for (int64_t k = 0; k < block.columns; ++k) {
+      finite = finite && std::isfinite(values[k]);
+      out[k] = values[k];
+    }
+  }
+  if (!finite) block.failure->note({Op::kCheckFinite, *block.in[1].row<int64_t>(0)});
 }
 
 /// Integers wrap around, which C++ promises only for unsigned ones.
@@ -158,6 +172,7 @@ BlockFunction real_function(Op op) {
       return unary<T, T>([](T a) {
         return kHalf * a * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (a + 0.044715 * a * a * a)));
       });
+    case Op::kCheckFinite: return check_finite_block<T>;
     case Op::kDiv: return binary<T, T>([](T a, T b) { return a / b; });
     case Op::kRemainder: return binary<T, T>([](T a, T b) { return std::fmod(a, b); });
     case Op::kPow: return binary<T, T>([](T a, T b) { return std::pow(a, b); });

@@ -33,12 +33,13 @@ struct Block {
   int64_t columns = 0;
   Operand out;
   std::array<Operand, kMostOperands> in;
-  IndexFailure* failure = nullptr;
+  Failure* failure = nullptr;
 };
 
 using BlockFunction = void (*)(const Block&);
 
 /// Any operation with operands but for loads and reductions. `operand_type` is the last operand's. Bools are bytes.
+/// A check takes its site as one more operand.
 BlockFunction block_function(Op op, DType type, DType operand_type, DType storage = DType::kF32);
 /// Combines each row of in[0] into the single element of that row of `out`.
 BlockFunction reduction_function(Op reduction, DType type);

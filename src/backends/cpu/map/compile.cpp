@@ -309,6 +309,8 @@ class TileCompiler {
     std::vector<ValueId> in;
     for (const int arg : instruction.args) in.push_back(value(arg));
     const BlockFunction function = block_function(instruction.op, type, info(in.back()).type, instruction.storage);
+    if (instruction.op == Op::kCheckIndex || instruction.op == Op::kCheckFinite)
+      in.push_back(integer(instruction.constant.integer));
     return compute(function, type, std::move(in));
   }
 

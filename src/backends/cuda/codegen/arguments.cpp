@@ -47,7 +47,7 @@ std::string ArgumentList::array(BufferId buffer, DType storage) {
   return add({Kind::kArray, 0, buffer, fmt::format("Array<{}>", format_of(storage)), "array"});
 }
 
-std::string ArgumentList::fault() { return add({Kind::kFault, 0, -1, "IndexFault*", "fault"}); }
+std::string ArgumentList::fault() { return add({Kind::kFault, 0, -1, "Faults*", "fault"}); }
 std::string ArgumentList::index(Dim dim) { return add({Kind::kIndex, dim, -1, "Index", "size"}); }
 std::string ArgumentList::integer(Dim dim) { return add({Kind::kInteger, dim, -1, "Int64", "integer"}); }
 std::string ArgumentList::real(Dim dim) { return add({Kind::kReal, dim, -1, "double", "real"}); }

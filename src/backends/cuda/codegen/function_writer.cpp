@@ -136,8 +136,18 @@ std::string FunctionWriter::derive_value(int number) {
   for (const int arg : instruction.args) args.push_back(value(arg));
   if (instruction.op == Op::kCheckIndex) {
     const std::string counts = condition(1, each_lane);
-    return define(type, fmt::format("check_index({}, {}, {}, {})", args[0], args[1], counts, arguments.fault()),
+    const std::string faults = arguments.fault(), site = arguments.integer(instruction.constant.integer);
+    return define(type, fmt::format("check_index({}, {}, {}, {}, {})", args[0], args[1], counts, faults, site),
                   each_lane);
+  }
+  if (instruction.op == Op::kCheckFinite) {
+    // One branch serves all the lanes.
+    const std::string spoilt = fmt::format("spoilt{}", number), counts = condition(1, each_lane);
+    const std::string faults = arguments.fault(), site = arguments.integer(instruction.constant.integer);
+    line(fmt::format("bool {0} = false; {1}{0} |= {2} && !is_finite({3});", spoilt, each_lane ? "FOR_LANES " : "",
+                     counts, args[0]));
+    line(fmt::format("if ({}) {}->non_finite_site = {};", spoilt, faults, site));
+    return define(type, args[0], each_lane);
   }
   const DType operand_type = space_.instruction(instruction.args.back()).type;
   return define(type, operation_text(instruction, operand_type, args, owner_.is_quick(number)), each_lane);

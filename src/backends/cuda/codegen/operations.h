@@ -12,7 +12,7 @@ namespace pliant::cuda {
 std::string type_text(DType type);
 std::string literal_text(DType type, Scalar value);
 
-/// For every operation that has operands, but for loads, reductions and kCheckIndex. `operand_type` is the last
+/// For every operation that has operands, but for loads, reductions and checks. `operand_type` is the last
 /// operand's. With `quick`, float32 functions may be approximate.
 std::string operation_text(const Instruction& instruction, DType operand_type, const std::vector<std::string>& args,
                            bool quick);

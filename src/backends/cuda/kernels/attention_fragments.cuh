@@ -8,8 +8,12 @@
 #pragma once
 
 #include "attention_common.cuh"
+#include "tensor_core_type.cuh"
 
 namespace attention {
+
+// The type of all four operands.
+using Narrow = Config::Query;
 
 constexpr int kTileKeys = Config::kTileKeys;
 constexpr int kScores = kTileKeys / 2;  // in each thread
@@ -41,7 +45,7 @@ __device__ __forceinline__ float row_sum(float x) {
 __device__ __forceinline__ unsigned pack_halves(float low, float high) {
   unsigned packed;
   if constexpr (Config::kArchitecture >= 80) {
-    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(packed) : "f"(low), "f"(high));
+    asm("cvt.rn." PLIANT_MMA_TYPE "x2.f32 %0, %2, %1;" : "=r"(packed) : "f"(low), "f"(high));
   } else {
     asm("{ .reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }"
         : "=r"(packed)
@@ -53,8 +57,9 @@ __device__ __forceinline__ unsigned pack_halves(float low, float high) {
 // d[0..3] += a b, for a of 16 x 16 and b of 16 x 8.
 __device__ __forceinline__ void multiply_add(float* d, const unsigned (&a)[4], unsigned b0, unsigned b1) {
   if constexpr (Config::kArchitecture >= 80) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-        "{%0, %1, %2, %3};"
+    asm("mma.sync.aligned.m16n8k16.row.col." PLIANT_MMA_TYPES
+        ".f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
   } else {
@@ -176,7 +181,7 @@ struct GridPositions {
 };
 
 // Normalises and stores the outputs of the 16 queries from `first_query` on.
-__device__ __forceinline__ void store_outputs(const Arguments& args, Half* out, int first_query, const float* outputs,
+__device__ __forceinline__ void store_outputs(const Arguments& args, Narrow* out, int first_query, const float* outputs,
                                               const float (&sums)[2]) {
   constexpr int kSize = Config::kValueSize;
 #pragma unroll
@@ -185,7 +190,7 @@ __device__ __forceinline__ void store_outputs(const Arguments& args, Half* out, 
     const bool inside = query < args.queries.value;
     float inverse;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(sums[half]));
-    Half* row = out + static_cast<long long>(query) * args.out.row_stride;
+    Narrow* row = out + static_cast<long long>(query) * args.out.row_stride;
 #pragma unroll
     for (int step = 0; step < kOutputs / 8; ++step) {
       const int i = 8 * step + 2 * half;

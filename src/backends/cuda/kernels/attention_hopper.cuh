@@ -1,4 +1,4 @@
-// Attention on Hopper, for fp16 with 16-byte aligned rows and no bias.
+// Attention on Hopper, for 16-bit operands with 16-byte aligned rows and no bias.
 //
 // One block stays on each multiprocessor. Its first warpgroup only drives the copy engine: one warp sends tiles of keys
 // and values round a ring of slots, another refills each group's queries. Every other warpgroup takes 64 queries at a

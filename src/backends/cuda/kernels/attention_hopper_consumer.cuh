@@ -88,7 +88,7 @@ class Consumer {
   __device__ __forceinline__ void store(unsigned batch, int first_query) const {
     const int inner = take_digit(batch, args_.batch[3]);
     const View& out = args_.out;
-    store_outputs(args_, static_cast<Half*>(out.data) + batch * out.batch_strides[2] + inner * out.batch_strides[3],
+    store_outputs(args_, static_cast<Narrow*>(out.data) + batch * out.batch_strides[2] + inner * out.batch_strides[3],
                   first_query, outputs_, sums_);
   }
 

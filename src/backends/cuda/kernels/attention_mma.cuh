@@ -1,4 +1,4 @@
-// Attention on the tensor cores of SM75 and later (mma.sync), for fp16 of any head size and alignment.
+// Attention on the tensor cores of SM75 and later (mma.sync), for 16-bit operands of any head size and alignment.
 //
 // Each warp keeps Config::kWarpTiles tiles of 16 queries in registers, while the block passes tiles of keys and values
 // through shared memory. If the keys are split, a block sees only some of them, and attention_merge ends the job.
@@ -11,7 +11,9 @@ namespace attention {
 constexpr int kWarpTiles = Config::kWarpTiles;
 constexpr int kStages = Config::kStages;
 constexpr int kTilesAhead = larger(kStages - 1, 1);
-constexpr unsigned kTwoOnes = 0x3c003c00;
+constexpr unsigned kTwoOnes = kMultipliesBFloat ? 0x3f803f80 : 0x3c003c00;
+// Sums of weights stay below this, which leaves room in fp32 for their products with the values.
+constexpr float kLargestSum = 0x1p40f;
 
 using KeyLoader = TileLoader<Config::kBlockHeads * Config::kHeadSize>;
 using ValueLoader = TileLoader<Config::kBlockHeads * Config::kValueSize>;
@@ -99,7 +101,7 @@ struct QueryTile {
 // A tile of keys and values in shared memory, and a warp's work on it, 16 keys at a step.
 //
 // Only the first tile is searched for its maximum. Later ones keep that reference, which makes each a single run of
-// independent steps. If a weight overflows fp16 then so does its sum, and the tile is done again after a search.
+// independent steps. If a weight grows too large then so does its sum, and the tile is done again after a search.
 class KeyTile {
  public:
   __device__ __forceinline__ KeyTile(const Arguments& args, int index, unsigned address)
@@ -128,7 +130,7 @@ class KeyTile {
       float sums = 0.0f;
 #pragma unroll
       for (int t = 0; t < kWarpTiles; ++t) sums += outputs[t][kOutputs] + outputs[t][kOutputs + 2];
-      if (search || __all_sync(kAllLanes, sums < -kLowest)) break;
+      if (search || __all_sync(kAllLanes, sums < kLargestSum)) break;
     }
 #pragma unroll
     for (int i = 0; i < kWarpTiles * (kOutputs + 4); ++i) {
@@ -246,8 +248,8 @@ class KeyValueStream {
  public:
   __device__ __forceinline__ KeyValueStream(const Arguments& args, const BatchItem& item, const BlockWork& work,
                                             unsigned char* memory)
-      : keys_(item.matrix<const Half>(args.k), args.k.row_stride),
-        values_(item.matrix<const Half>(args.v), args.v.row_stride),
+      : keys_(item.matrix<const Narrow>(args.k), args.k.row_stride),
+        values_(item.matrix<const Narrow>(args.v), args.v.row_stride),
         memory_(memory),
         count_(args.keys),
         end_(work.end_tile),
@@ -302,7 +304,7 @@ extern "C" __global__ void __launch_bounds__(attention::kThreads, Config::kMinBl
   QueryTile tiles[kWarpTiles];
 #pragma unroll
   for (int t = 0; t < kWarpTiles; ++t) {
-    load_queries(args, item.matrix<const Half>(args.q), first_query + 16 * t, tiles[t].queries);
+    load_queries(args, item.matrix<const Narrow>(args.q), first_query + 16 * t, tiles[t].queries);
   }
 #pragma unroll
   for (int stage = 0; stage < kTilesAhead; ++stage) stream.fetch(work.first_tile + stage, stage);
@@ -335,7 +337,7 @@ extern "C" __global__ void __launch_bounds__(attention::kThreads, Config::kMinBl
       tiles[t].store_partials(args, work, first_query + 16 * t);
     } else {
       const float sums[2] = {tiles[t].outputs[kOutputs], tiles[t].outputs[kOutputs + 2]};
-      store_outputs(args, item.matrix<Half>(args.out), first_query + 16 * t, tiles[t].outputs, sums);
+      store_outputs(args, item.matrix<Narrow>(args.out), first_query + 16 * t, tiles[t].outputs, sums);
     }
   }
 }

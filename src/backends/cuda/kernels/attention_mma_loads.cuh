@@ -9,16 +9,16 @@ constexpr int kThreads = 32 * Config::kWarps;
 constexpr bool kAsyncCopies = Config::kArchitecture >= 80 && Config::kAlignment >= 4;
 
 // The 16 queries from `first_query` on, as left operands.
-__device__ __forceinline__ void load_queries(const Arguments& args, const Half* q, int first_query,
+__device__ __forceinline__ void load_queries(const Arguments& args, const Narrow* q, int first_query,
                                              unsigned (&fragments)[kHeadSteps][4]) {
   constexpr int kSize = Config::kHeadSize;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     const int query = min(first_query + fragment_row() + 8 * half, int(args.queries.value) - 1);
-    const Half* row = q + static_cast<long long>(query) * args.q.row_stride + fragment_column();
+    const Narrow* row = q + static_cast<long long>(query) * args.q.row_stride + fragment_column();
 #pragma unroll
     for (int block = 0; block < 2 * kHeadSteps; ++block) {
-      const Half* pair = row + 8 * block;
+      const Narrow* pair = row + 8 * block;
       const int left = 8 * block + 8 <= kSize ? 2 : kSize - 8 * block - fragment_column();
       unsigned& fragment = fragments[block / 2][block % 2 * 2 + half];
       if constexpr (Config::kAlignment >= 4) {
@@ -45,13 +45,13 @@ class TileLoader {
   static constexpr int kRowBytes = 2 * round_up(kSize, 16) + 16;
   static constexpr int kTileBytes = kTileKeys * kRowBytes;
 
-  __device__ __forceinline__ TileLoader(const Half* matrix, int row_stride)
+  __device__ __forceinline__ TileLoader(const Narrow* matrix, int row_stride)
       : source_(matrix + static_cast<long long>(key_at(first_slot())) * row_stride + column()),
         stride_bytes_(2 * row_stride) {}
 
   __device__ __forceinline__ void fetch(unsigned char* target, int tile, int keys) {
     const int first_key = tile * key_at(kTileKeys), keys_left = keys - first_key - key_at(first_slot());
-    const Half* source = rows_after(source_, first_key);
+    const Narrow* source = rows_after(source_, first_key);
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
       const int slot = pass * kPassRows;
@@ -97,12 +97,12 @@ class TileLoader {
   }
 
   // One instruction, where the compiler would spend four.
-  __device__ __forceinline__ const Half* rows_after(const Half* row, int count) const {
+  __device__ __forceinline__ const Narrow* rows_after(const Narrow* row, int count) const {
     asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(row) : "r"(stride_bytes_), "r"(count));
     return row;
   }
 
-  __device__ __forceinline__ void copy(int pass, unsigned char* target, const Half* source, bool wanted) {
+  __device__ __forceinline__ void copy(int pass, unsigned char* target, const Narrow* source, bool wanted) {
     if constexpr (kAsyncCopies) {
       const unsigned address = __cvta_generic_to_shared(target);
       if constexpr (kChunkBytes == 16) {
@@ -125,7 +125,7 @@ class TileLoader {
     }
   }
 
-  const Half* source_;
+  const Narrow* source_;
   int stride_bytes_;
   Chunk chunks_[kPasses];
   unsigned high_halves_[kPasses];  // apart from the low ones, so that nothing waits for the loads before deposit()

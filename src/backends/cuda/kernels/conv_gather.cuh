@@ -1,4 +1,4 @@
-// Writes a convolution's windows as the rows of an fp16 matrix, for inputs that the copy engine cannot read: fp32,
+// Writes a convolution's windows as the rows of a 16-bit matrix, for inputs that the copy engine cannot read: fp32,
 // pixels that are not 16-byte aligned, or long strides (a transformer's patches).
 #pragma once
 
@@ -7,7 +7,7 @@
 
 namespace hopper {
 
-template <typename Format>
+template <typename Format, typename Narrow>
 __device__ __forceinline__ void gather_windows(const GatherArguments& args) {
   let_next_kernel_start();
   const int run = blockIdx.x * kGatherThreads + threadIdx.x;
@@ -32,7 +32,7 @@ __device__ __forceinline__ void gather_windows(const GatherArguments& args) {
   float values[8];
 #pragma unroll
   for (int i = 0; i < 8; ++i) values[i] = elements[i];
-  generated::store_pack<8>(generated::Array<generated::Half>{args.output}, 8ll * run, values);
+  generated::store_pack<8>(generated::Array<Narrow>{args.output}, 8ll * run, values);
 }
 
 }  // namespace hopper

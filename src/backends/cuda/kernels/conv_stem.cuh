@@ -1,6 +1,6 @@
-// Convolution of a picture with at most four channels, for SM90. The input may have any strides, and be fp32 or fp16.
+// Convolution of a picture with at most four channels, for SM90. The input may have any strides, and 32 or 16 bits.
 //
-// Such pixels are too short for the copy engine. A block converts a patch of them to four fp16 channels in shared
+// Such pixels are too short for the copy engine. A block converts a patch of them to four 16-bit channels in shared
 // memory, and each product then takes four neighbouring taps as its depth: one pixel for each lane of a quad.
 #pragma once
 
@@ -25,7 +25,7 @@ struct StemTile {
 
 __device__ __forceinline__ unsigned pack_channels(float low, float high) {
   unsigned pair;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  asm("cvt.rn." PLIANT_MMA_TYPE "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
 }
 
@@ -59,7 +59,7 @@ __device__ __forceinline__ void read_patch(const StemArguments& args, StemPlace 
   }
 }
 
-// The body of a kernel of 128 threads. `Input` is float, or unsigned short for fp16. blockIdx.y picks the columns.
+// The body of a kernel of 128 threads. `Input` is float, or unsigned short for 16 bits. blockIdx.y picks the columns.
 template <typename Tile, int kChannels, typename Input, typename Epilogue>
 __device__ __forceinline__ void stem(const StemArguments& args, const Epilogue& epilogue) {
   extern __shared__ __align__(1024) char shared[];

@@ -1,4 +1,4 @@
-// fp16 products with few rows or little work, on tensor cores, straight from global memory.
+// 16-bit products with few rows or little work, on tensor cores, straight from global memory.
 //
 // A warp sums a tile of 16 rows and 32 columns. A sum does not care about the order of its terms, so each lane takes
 // eight neighbours along the depth with one load, and calls them whatever the mma wants from that lane. The columns are
@@ -6,8 +6,15 @@
 #pragma once
 
 #include "direct.cuh"
+#include "tensor_core_type.cuh"
 
 namespace generated {
+
+#ifdef PLIANT_BFLOAT
+using Narrow = BFloat;
+#else
+using Narrow = Half;
+#endif
 
 // Eight elements along the depth, of which the first `count` exist.
 template <typename Format, Reading kReading>
@@ -30,12 +37,13 @@ PLIANT_INLINE Pack<Format, 8> read_depth(char* bytes, Int64 position, int stride
 }
 
 // Adds 32 steps of depth to two columns of the lane's upper and lower row.
-PLIANT_INLINE void multiply(const Pack<Half, 8> (&a)[2], const Pack<Half, 8>& b, float* upper, float* lower) {
+PLIANT_INLINE void multiply(const Pack<Narrow, 8> (&a)[2], const Pack<Narrow, 8>& b, float* upper, float* lower) {
 #if __CUDA_ARCH__ >= 800
 #pragma unroll
   for (int i = 0; i < 4; i += 2) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
-        "%3};"
+    asm("mma.sync.aligned.m16n8k16.row.col." PLIANT_MMA_TYPES
+        ".f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
         : "r"(a[0].words[i]), "r"(a[1].words[i]), "r"(a[0].words[i + 1]), "r"(a[1].words[i + 1]), "r"(b.words[i]),
           "r"(b.words[i + 1]));
@@ -51,8 +59,8 @@ PLIANT_INLINE void multiply(const Pack<Half, 8> (&a)[2], const Pack<Half, 8>& b,
 }
 
 #if __CUDA_ARCH__ >= 800
-// The same for a `b` too large for fp16. A half is exact in TF32, and a single is nearly the sum of two of them.
-PLIANT_INLINE void multiply(const Pack<Half, 8> (&a)[2], const Pack<Single, 8>& b, float* upper, float* lower) {
+// The same for a `b` in fp32. A 16-bit number is exact in TF32, and a single is nearly the sum of two of them.
+PLIANT_INLINE void multiply(const Pack<Narrow, 8> (&a)[2], const Pack<Single, 8>& b, float* upper, float* lower) {
   const auto add = [&](int i, unsigned first, unsigned second) {
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
         "%3};"
@@ -143,15 +151,15 @@ PLIANT_INLINE void few_rows_product(const ProductArguments& args, const Epilogue
 
   float sums[2][8] = {};
   while (true) {
-    Pack<Half, 8> a[kLoads][2];
+    Pack<Narrow, 8> a[kLoads][2];
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const int at = k + i * kStep;
         const Int64 step = kReadA == kAlongDepth ? 1 : args.a_depth_stride;
-        a[i][half] = read_depth<Half, kReadA>(args.a, starts.a + (row + 8 * half) * args.a_row_stride + at * step, step,
-                                              row + 8 * half < rows ? args.depth - at : 0);
+        a[i][half] = read_depth<Narrow, kReadA>(args.a, starts.a + (row + 8 * half) * args.a_row_stride + at * step,
+                                                step, row + 8 * half < rows ? args.depth - at : 0);
       }
     }
 #pragma unroll

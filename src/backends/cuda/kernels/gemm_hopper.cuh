@@ -1,4 +1,4 @@
-// Matrix product and implicit-GEMM convolution with constant weights, for SM90: fp16 operands, fp32 sums.
+// Matrix product and implicit-GEMM convolution with constant weights, for SM90: 16-bit operands, fp32 sums.
 //
 // A block stays on its multiprocessor and works through many tiles. One warp loads the input and another the weights,
 // each into its own ring of shared memory; the second does not wait for the previous kernel. The other warpgroups

@@ -1,5 +1,7 @@
-// Hopper's asynchronous matrix instruction (wgmma) on fp16 operands with fp32 sums.
+// Hopper's asynchronous matrix instruction (wgmma) on 16-bit operands with fp32 sums.
 #pragma once
+
+#include "tensor_core_type.cuh"
 
 namespace hopper {
 
@@ -58,7 +60,7 @@ __device__ __forceinline__ void pin_registers(float (&values)[kCount]) {
   __device__ __forceinline__ void wgmma(float (&d)[N / 2], unsigned long long a, unsigned long long b,            \
                                         bool accumulate) {                                                        \
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %" #p2 ", 0;"                                                    \
-                 "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.f16.f16 {" WGMMA_NAMES_##N "}, "                 \
+                 "wgmma.mma_async.sync.aligned.m64n" #N "k16." PLIANT_MMA_TYPES " {" WGMMA_NAMES_##N "}, "        \
                  "%" #p0 ", %" #p1 ", p, 1, 1, 0, %" #p3 "; }"                                                    \
                  : WGMMA_SUMS_##N : "l"(a), "l"(b), "r"(int(accumulate)), "n"(kTransposeB));                      \
   }                                                                                                               \
@@ -66,7 +68,7 @@ __device__ __forceinline__ void pin_registers(float (&values)[kCount]) {
   __device__ __forceinline__ void wgmma(float (&d)[N / 2], const unsigned (&a)[4], unsigned long long b,          \
                                         bool accumulate) {                                                        \
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %" #p5 ", 0;"                                                    \
-                 "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.f16.f16 {" WGMMA_NAMES_##N "}, "                 \
+                 "wgmma.mma_async.sync.aligned.m64n" #N "k16." PLIANT_MMA_TYPES " {" WGMMA_NAMES_##N "}, "        \
                  "{%" #p0 ", %" #p1 ", %" #p2 ", %" #p3 "}, %" #p4 ", p, 1, 1, %" #p6 "; }"                       \
                  : WGMMA_SUMS_##N                                                                                 \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(accumulate)), "n"(kTransposeB));   \

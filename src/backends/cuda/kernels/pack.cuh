@@ -85,6 +85,13 @@ PLIANT_INLINE unsigned encode_word(Half, const float* values, int count) {
   asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(values[0]), "f"(values[1]));
   return word;
 }
+
+PLIANT_INLINE unsigned encode_word(BFloat, const float* values, int count) {
+  if (count == 1) return BFloat::encode(values[0]);
+  unsigned word;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(values[0]), "f"(values[1]));
+  return word;
+}
 #endif
 
 // A buffer. Even constants are read by plain loads: the compiler moves read-only ones past griddepcontrol.wait.

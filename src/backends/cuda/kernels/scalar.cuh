@@ -49,16 +49,20 @@ PLIANT_INLINE T floor_divide(T x, T divisor) {
   return rounded - (rounded * divisor != x && (x < 0) != (divisor < 0));
 }
 
-// The first index that was out of range in a run.
-struct IndexFault {
-  Int64 raised, index, size;
+// The checks that failed in a run, in the host's memory. plan/faults.h says what a site is.
+struct Faults {
+  Int64 has_bad_index, index_site, index, size;
+  Int64 non_finite_site;
 };
 
-PLIANT_INLINE Int64 check_index(Int64 index, Int64 size, bool counts, IndexFault* fault) {
+PLIANT_INLINE Int64 check_index(Int64 index, Int64 size, bool counts, Faults* faults, Int64 site) {
   if (index >= -size && index < size) return index < 0 ? index + size : index;
-  if (counts) *fault = {1, index, size};
+  if (counts) faults->has_bad_index = 1, faults->index_site = site, faults->index = index, faults->size = size;
   return 0;
 }
+
+PLIANT_INLINE bool is_finite(float x) { return fabsf(x) <= 3.4028234664e38f; }
+PLIANT_INLINE bool is_finite(double x) { return fabs(x) <= 1.7976931348623157e308; }
 
 // Arithmetic whose meaning C++ does not give.
 

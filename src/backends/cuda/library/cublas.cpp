@@ -7,6 +7,7 @@
 #include "backends/cuda/library/choose.h"
 #include "backends/cuda/library/libraries.h"
 #include "backends/cuda/library/library_step.h"
+#include "backends/cuda/narrow_types.h"
 #include "backends/cuda/problem.h"
 #include "base/fail.h"
 
@@ -62,6 +63,11 @@ cublasLtHandle_t handle_of(Libraries& libraries) {
   return static_cast<cublasLtHandle_t>(libraries.cublas.get());
 }
 
+cudaDataType data_type(DType type) {
+  if (type == DType::kBF16) return CUDA_R_16BF;
+  return type == DType::kF16 ? CUDA_R_16F : CUDA_R_32F;
+}
+
 // Beyond this many calls for one step, the direct kernel is quicker.
 constexpr int64_t kMostCalls = 64;
 
@@ -95,9 +101,8 @@ struct Matrix {
   cublasLtMatrixLayoutOpaque_t layout(int32_t batch) const {
     const Cublas& api = cublas();
     cublasLtMatrixLayoutOpaque_t layout{};
-    api.check(
-        api.cublasLtMatrixLayoutInit_internal(&layout, sizeof(layout), type == DType::kF16 ? CUDA_R_16F : CUDA_R_32F,
-                                              static_cast<uint64_t>(rows), static_cast<uint64_t>(columns), pitch));
+    api.check(api.cublasLtMatrixLayoutInit_internal(
+        &layout, sizeof(layout), data_type(type), static_cast<uint64_t>(rows), static_cast<uint64_t>(columns), pitch));
     api.check(api.cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof(batch)));
     api.check(api.cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &batch_stride,
                                                    sizeof(batch_stride)));
@@ -185,7 +190,7 @@ class CublasKernel final : public StepKernel {
   CublasKernel(const StepContext& context, DType type)
       : context_(context),
         type_(type),
-        result_type_(type == DType::kF16 && stores_only_halves(context.plan, context.step) ? DType::kF16 : DType::kF32),
+        result_type_(stores_only(context.plan, context.step, type) ? type : DType::kF32),
         plain_(match_plain_stores(context.plan, context.step)),
         stores_(context, result_type_) {
     if (plain_ && context.plan.buffer(plain_->output).type != result_type_) plain_.reset();

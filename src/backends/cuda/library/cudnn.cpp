@@ -6,6 +6,7 @@
 #include "backends/cuda/library/choose.h"
 #include "backends/cuda/library/libraries.h"
 #include "backends/cuda/library/library_step.h"
+#include "backends/cuda/narrow_types.h"
 #include "backends/cuda/problem.h"
 #include "base/fail.h"
 
@@ -89,7 +90,10 @@ struct Convolution {
   size_t workspace_bytes = 0;
   bool relu = false;
 
-  cudnnDataType_t data_type() const { return type == DType::kF16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT; }
+  cudnnDataType_t data_type() const {
+    if (type == DType::kBF16) return CUDNN_DATA_BFLOAT16;
+    return type == DType::kF16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
+  }
   const int* used(const ConvSizes::Spatial& spatial) const { return spatial.data() + 3 - axes; }
 
   std::vector<int> shape(int outer, int channels, const ConvSizes::Spatial& spatial) const {
@@ -122,7 +126,7 @@ struct Convolution {
                                                   used(sizes.dilation), CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
     api.check(api.cudnnSetConvolutionGroupCount(made.get(), sizes.groups));
     // The default would let fp32 run as TF32.
-    api.check(api.cudnnSetConvolutionMathType(made.get(), type == DType::kF16 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
+    api.check(api.cudnnSetConvolutionMathType(made.get(), is_narrow(type) ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
     return made;
   }
 
@@ -233,7 +237,7 @@ class CudnnKernel final : public StepKernel {
   size_t workspace_bytes(const ConvSizes& sizes) const {
     const auto padded = [](int channels) { return (channels + 7) / 8 * 8; };
     int64_t copies = int64_t{padded(sizes.output_channels)} * sizes.depth();
-    if (type_ != DType::kF16 || (sizes.input_channels | sizes.output_channels) % 8 != 0) {
+    if (!is_narrow(type_) || (sizes.input_channels | sizes.output_channels) % 8 != 0) {
       copies += volume(sizes.images, padded(sizes.input_channels), sizes.input) +
                 volume(sizes.images, padded(sizes.output_channels), sizes.output);
     }
@@ -257,10 +261,10 @@ std::unique_ptr<StepKernel> choose_cudnn(const StepContext& context) {
   if (!std::holds_alternative<Conv>(context.step.primitive)) return nullptr;
   std::optional<DType> type = operand_type(context.plan, context.step);
   if (!type) return nullptr;
-  // The result has the operands' type, and a temporary is wider than fp16 for a reason.
+  // The result has the operands' type, and a temporary is wider than 16 bits for a reason.
   for (const BufferId id : buffers_written(context.step)) {
     const Buffer& buffer = context.plan.buffer(id);
-    if (buffer.type != DType::kF16 && buffer.role == BufferRole::kTemporary) type = DType::kF32;
+    if (buffer.type != *type && buffer.role == BufferRole::kTemporary) type = DType::kF32;
   }
   return std::make_unique<CudnnKernel>(context, *type);
 }

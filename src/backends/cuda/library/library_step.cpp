@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/narrow_types.h"
 #include "shape/index_map.h"
 
 namespace pliant::cuda {
@@ -32,19 +33,22 @@ Dim dense_position(const Plan& plan, const Step& step) { return ravel(plan.dims-
 }  // namespace
 
 std::optional<DType> operand_type(const Plan& plan, const Step& step) {
-  bool halves = false, wide_values = false;
-  for (const View* view : views_of(step.primitive)) {
-    const Buffer& buffer = plan.buffer(view->buffer);
-    if (buffer.type == DType::kF64) return std::nullopt;
-    halves = halves || buffer.type == DType::kF16;
-    // An input has the type that the model declares. Anything else is wider than fp16 for a reason.
-    wide_values = wide_values || (buffer.type != DType::kF16 && buffer.role != BufferRole::kInput);
-  }
-  return halves && !wide_values ? DType::kF16 : DType::kF32;
+  const std::vector<const View*> views = views_of(step.primitive);
+  const Buffer &a = plan.buffer(views[0]->buffer), &b = plan.buffer(views[1]->buffer);
+  if (a.type == DType::kF64 || b.type == DType::kF64) return std::nullopt;
+  // An input has the type that the model declares. Anything else is wider than 16 bits for a reason.
+  const auto sets_type = [](const Buffer& narrow, const Buffer& other) {
+    const bool is_asked_for =
+        narrow.type == DType::kF16 || narrow.role != BufferRole::kInput;  // not all GPUs have bf16
+    return is_narrow(narrow.type) && is_asked_for &&
+           (other.type == narrow.type || (other.type == DType::kF32 && other.role == BufferRole::kInput));
+  };
+  if (sets_type(a, b)) return a.type;
+  return sets_type(b, a) ? b.type : DType::kF32;
 }
 
-bool stores_only_halves(const Plan& plan, const Step& step) {
-  return std::ranges::all_of(buffers_written(step), [&](BufferId id) { return plan.buffer(id).type == DType::kF16; });
+bool stores_only(const Plan& plan, const Step& step, DType type) {
+  return std::ranges::all_of(buffers_written(step), [&](BufferId id) { return plan.buffer(id).type == type; });
 }
 
 std::optional<PlainStores> match_plain_stores(const Plan& plan, const Step& step) {
@@ -57,7 +61,7 @@ std::optional<PlainStores> match_plain_stores(const Plan& plan, const Step& step
   if (value->op == Op::kMax && (is_zero(value->args[0]) || is_zero(value->args[1]))) {
     stores.activation = PlainStores::kRelu;
     value = Expr(value->args[is_zero(value->args[0]) ? 1 : 0]);
-  } else if (value->op == Op::kGeluTanh && type == DType::kF16) {
+  } else if (value->op == Op::kGeluTanh && is_narrow(type)) {
     stores.activation = PlainStores::kGelu;
     value = Expr(value->args[0]);
   }

@@ -8,10 +8,10 @@
 // What lies around a library's call: operands in one type before it, and the step's stores after it.
 namespace pliant::cuda {
 
-/// The type in which a library should take a step's two operands: fp16, fp32, or none.
+/// The type in which a library should take a step's two operands: fp16, bf16, fp32, or none.
 std::optional<DType> operand_type(const Plan& plan, const Step& step);
-/// Whether all that a step stores is fp16.
-bool stores_only_halves(const Plan& plan, const Step& step);
+/// Whether all that a step stores is of that type.
+bool stores_only(const Plan& plan, const Step& step, DType type);
 
 /// Stores that a library can make itself: one dense tensor of activation(result + residual + bias).
 struct PlainStores {

@@ -1,6 +1,6 @@
-#include "interop/graph_walk.h"
+#include "graph/subgraphs.h"
 
-namespace pliant::interop {
+namespace pliant {
 
 std::vector<const Graph*> bodies_of(const Node& node) {
   std::vector<const Graph*> bodies;
@@ -20,4 +20,4 @@ std::vector<const Graph*> graphs_within(const Graph& graph) {
   return graphs;
 }
 
-}  // namespace pliant::interop
+}  // namespace pliant

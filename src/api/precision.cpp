@@ -1,0 +1,62 @@
+#include "api/precision.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/fail.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "graph/model_data.h"
+#include "graph/subgraphs.h"
+#include "passes/passes.h"
+
+namespace pliant {
+
+std::string_view precision_name(Precision precision) {
+  switch (precision) {
+    case Precision::kFp32: return "fp32";
+    case Precision::kFp16: return "fp16";
+    case Precision::kBf16: return "bf16";
+    case Precision::kAuto: break;
+  }
+  return "auto";
+}
+
+Precision parse_precision(std::string_view name, std::string_view option) {
+  const auto lower = [](char c) { return static_cast<char>(std::tolower(static_cast<unsigned char>(c))); };
+  std::vector<std::string> names;
+  for (const Precision precision : {Precision::kAuto, Precision::kFp32, Precision::kFp16, Precision::kBf16}) {
+    if (std::ranges::equal(name, precision_name(precision), {}, lower)) return precision;
+    names.emplace_back(precision_name(precision));
+  }
+  fail("{} cannot be '{}'; the choices are {}", option, name, quoted_list(names));
+}
+
+PrecisionOptions precision_options(Precision precision, const EngineOptions& options) {
+  PrecisionOptions result{.keep_fp32 = options.keep_fp32, .watch = !options.allow_non_finite};
+  if (precision == Precision::kFp16) result.narrow = DType::kF16;
+  if (precision == Precision::kBf16) result.narrow = DType::kBF16;
+  return result;
+}
+
+void check_keep_fp32(const ModelData& model, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return;
+  std::vector<std::string> names;
+  for (const Graph& graph : model.graphs) {
+    for (const Graph* part : graphs_within(graph)) {
+      for (const Node& node : part->nodes) names.push_back(node.name);
+    }
+  }
+  const auto matches_any = [&](const std::string& pattern) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return matches_pattern(name, pattern); });
+  };
+  for (const std::string& pattern : patterns) {
+    if (matches_any(pattern)) continue;
+    const std::string loose = "*" + pattern + "*";
+    fail("--keep-fp32 '{}' matches the name of no node{}", pattern,
+         matches_any(loose) ? fmt::format("; a pattern must match a whole name, as '{}' does", loose)
+                            : suggestion(pattern, names));
+  }
+}
+
+}  // namespace pliant
