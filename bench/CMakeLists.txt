@@ -1,2 +1,2 @@
-add_executable(pliant_worker worker.cpp measures.cpp ${PROJECT_SOURCE_DIR}/src/cli/timed_run.cpp)
+add_executable(pliant_worker worker.cpp measures.cpp ${PROJECT_SOURCE_DIR}/src/cli/step_report.cpp ${PROJECT_SOURCE_DIR}/src/cli/timed_run.cpp)
 target_link_libraries(pliant_worker PRIVATE pliant)

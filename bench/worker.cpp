@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/fail.h"
+#include "cli/step_report.h"
 #include "cli/timed_run.h"
 #include "formats/npy.h"
 #include "measures.h"

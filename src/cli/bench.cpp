@@ -1,10 +1,14 @@
 #include <chrono>
+#include <filesystem>
 
+#include "base/fail.h"
+#include "base/file.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/options.h"
+#include "cli/perfetto.h"
+#include "cli/step_report.h"
 #include "cli/timed_run.h"
-#include "contract/graph_contract.h"
 #include "graph/model_data.h"
 #include "pliant/contract.h"
 
@@ -22,7 +26,6 @@ struct Measurement {
   std::vector<double> runs;
   RunPlan plan;
   size_t peak_bytes = 0;
-  std::vector<StepTime> steps;
 };
 
 double milliseconds_since(Clock::time_point start) {
@@ -35,36 +38,44 @@ size_t total_bytes(const Tensors& tensors) {
   return bytes;
 }
 
-/// Refuses before any memory is spent on the inputs. Returns the values of the inputs that set shapes.
-Values judge(const Contract& contract, const Shapes& shapes, const Tensors& given) {
-  Values values;
-  for (const std::string& name : contract.details().value_inputs()) {
-    if (!given.contains(name)) continue;
-    const Tensor reals = given.at(name).converted(DType::kF64);
-    values[name].assign(reals.values<double>().begin(), reals.values<double>().end());
-  }
-  Verdict verdict = contract.check(shapes, values);
-  if (!verdict.ok()) throw ShapeError(std::move(verdict));
-  return values;
+Json to_json(const Engine& engine, const Shapes& shapes, const Measurement& measured) {
+  return {{"device", engine.device()},
+          {"precision", precision_name(engine.precision())},
+          {"shapes", shapes},
+          {"build_ms", measured.build_ms},
+          {"first_ms", measured.first_ms},
+          {"median_ms", percentile(measured.runs, 0.5)},
+          {"p99_ms", percentile(measured.runs, 0.99)},
+          {"runs", measured.runs.size()},
+          {"peak_bytes", measured.peak_bytes},
+          {"weight_bytes", measured.plan.weight_bytes},
+          {"arena_bytes", measured.plan.arena_bytes},
+          {"kernels", measured.plan.kernels}};
 }
 
-Json to_json(const Engine& engine, const Shapes& shapes, const Measurement& measured) {
-  Json result = {{"device", engine.device()},
-                 {"precision", precision_name(engine.precision())},
-                 {"shapes", shapes},
-                 {"build_ms", measured.build_ms},
-                 {"first_ms", measured.first_ms},
-                 {"median_ms", percentile(measured.runs, 0.5)},
-                 {"p99_ms", percentile(measured.runs, 0.99)},
-                 {"runs", measured.runs.size()},
-                 {"peak_bytes", measured.peak_bytes},
-                 {"weight_bytes", measured.plan.weight_bytes},
-                 {"arena_bytes", measured.plan.arena_bytes},
-                 {"kernels", measured.plan.kernels}};
-  for (const StepTime& step : measured.steps) {
-    result["steps"].push_back({{"node", step.node}, {"description", step.description}, {"ms", step.milliseconds}});
-  }
+Json to_json(const std::vector<StepTime>& steps) {
+  Json result = Json::array();
+  for (const StepTime& step : steps)
+    result.push_back({{"node", step.node}, {"description", step.description}, {"ms", step.milliseconds}});
   return result;
+}
+
+Json to_json(const std::vector<NodeTime>& nodes) {
+  Json result = Json::array();
+  for (const NodeTime& node : nodes)
+    result.push_back({{"node", node.node}, {"op", node.op}, {"ms", node.milliseconds}, {"fused", node.fused}});
+  return result;
+}
+
+void check_trace_path(const CommandLine& line) {
+  std::error_code error;
+  if (line.has("--trace") && std::filesystem::equivalent(line.text("MODEL"), line.text("--trace"), error))
+    fail("the trace would overwrite the model in {}", line.text("MODEL"));
+}
+
+void write_trace(const CommandLine& line, const Engine& engine, const std::vector<StepTime>& steps) {
+  const std::string track = fmt::format("{}, {}", engine.device(), precision_name(engine.precision()));
+  write_file(line.text("--trace"), json_text(trace_of(steps, line.text("MODEL"), track)));
 }
 
 void print_summary(const Engine& engine, const Shapes& shapes, const Measurement& measured) {
@@ -84,6 +95,7 @@ ExitStatus bench(const CommandLine& line) {
   const EngineOptions options = engine_options(line);
   const int64_t runs = line.integer("--runs", kLeastRuns, 1, 100'000'000);
   const double seconds = line.number("--seconds", line.has("--runs") ? 0 : 2, 0, 86'400);
+  check_trace_path(line);
   Measurement measured;
 
   Clock::time_point start = Clock::now();
@@ -91,9 +103,7 @@ ExitStatus bench(const CommandLine& line) {
   measured.build_ms = milliseconds_since(start);
 
   const Graph& graph = model.data()->graph(options.graph);
-  const Tensors given = given_inputs(line, graph);
-  const Shapes shapes = complete_shapes(line, graph, given);
-  const Values values = judge(Contract(model, options.graph), shapes, given);
+  const auto [given, shapes, values] = judge_call(line, Contract(model, options.graph), graph);
 
   start = Clock::now();
   const Engine engine(model, options);
@@ -115,17 +125,23 @@ ExitStatus bench(const CommandLine& line) {
   measured.peak_bytes =
       on_gpu ? measured.plan.weight_bytes + measured.plan.arena_bytes + total_bytes(inputs) + total_bytes(run.outputs())
              : peak_resident_bytes();
-  if (line.has("--steps")) measured.steps = run.steps();
+  const bool times_steps = line.has("--steps") || line.has("--nodes") || line.has("--trace");
+  const std::vector<StepTime> steps = times_steps ? run.steps() : std::vector<StepTime>();
+  if (line.has("--trace")) write_trace(line, engine, steps);
 
   if (line.has("--json")) {
     Json result = to_json(engine, shapes, measured);
+    if (line.has("--steps")) result["steps"] = to_json(steps);
+    if (line.has("--nodes")) result["nodes"] = to_json(times_by_node(graph, steps));
     if (line.has("--plan")) result["plan"] = engine.describe_plan(shapes, values);
     print_json(result);
     return kDone;
   }
   if (line.has("--plan")) fmt::print("{}\n", engine.describe_plan(shapes, values));
-  if (line.has("--steps")) fmt::print("{}\n", step_table(measured.steps));
+  if (line.has("--steps")) fmt::print("{}\n", step_table(steps));
+  if (line.has("--nodes")) fmt::print("{}\n", node_table(times_by_node(graph, steps)));
   print_summary(engine, shapes, measured);
+  if (line.has("--trace")) fmt::print("trace    {}, for Perfetto\n", line.text("--trace"));
   return kDone;
 }
 
@@ -139,14 +155,18 @@ Command describe() {
                       graph_option(),
                       device_option(),
                       precision_option(),
+                      keep_fp32_option(),
+                      allow_non_finite_option(),
                       threads_option(),
                       {"--runs", "N", "Time this many runs"},
                       {"--seconds", "S", "Time runs for this long (default 2, and at least 3 runs)"},
+                      {.names = "--nodes", .help = "Show the time of each node, the slowest first"},
+                      {"--trace", "FILE.json", "Write the steps' times as a trace, which Perfetto opens"},
                       {.names = "--steps", .help = "Show the time of each step"},
                       {.names = "--plan", .help = "Show the steps that run at these shapes"},
                       json_option()},
           .examples = {"pliant bench yolov3.onnx --shape 1x3x608x608",
-                       "pliant bench facebook/sam-vit-base --graph encoder --shape 1x3x1024x1024 --steps"},
+                       "pliant bench facebook/sam-vit-base --graph encoder --shape 1x3x1024x1024 --nodes"},
           .run = bench};
 }
 

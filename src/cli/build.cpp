@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void check_call(const CommandLine& line) {
-  for (const char* option : {"--shape", "--value", "--graph", "--device", "--precision"}) {
+  for (const char* option : {"--shape", "--value", "--graph", "--device", "--precision", "--keep-fp32"}) {
     if (line.has(option) && !line.has("--tune")) {
       fail("{} is only for --tune: an engine holds every graph, and runs at any shape, device and precision", option);
     }
@@ -51,16 +51,12 @@ struct Tuning {
 Tuning tune(const Model& model, const CommandLine& line) {
   const EngineOptions options = engine_options(line);
   const Graph& graph = model.data()->graph(options.graph);
-  const Shapes shapes = complete_shapes(line, graph, given_inputs(line, graph));
-  const Values values = given_values(line, input_names(graph));
-  Verdict verdict = Contract(model, options.graph).check(shapes, values);
-  if (!verdict.ok()) throw ShapeError(std::move(verdict));
-
+  const JudgedCall call = judge_call(line, Contract(model, options.graph), graph);
   const Engine engine(model, options);
   const auto start = std::chrono::steady_clock::now();
-  const int steps = engine.tune(shapes, values);
+  const int steps = engine.tune(call.shapes, call.values);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  return {engine.device(), std::string(precision_name(engine.precision())), shapes, steps, taken.count()};
+  return {engine.device(), std::string(precision_name(engine.precision())), call.shapes, steps, taken.count()};
 }
 
 std::string in_words(const Tuning& tuning) {
@@ -118,6 +114,7 @@ Command describe() {
                       graph_option(),
                       device_option(),
                       precision_option(),
+                      keep_fp32_option(),
                       json_option()},
           .examples = {"pliant build facebook/sam-vit-base -o sam.pliant",
                        "pliant build yolo.pth --config yolo.py -o yolo.pliant",

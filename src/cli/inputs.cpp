@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "contract/graph_contract.h"
 #include "formats/npy.h"
 
 namespace pliant::cli {
@@ -107,6 +108,19 @@ Tensors complete_inputs(const Graph& graph, const Shapes& shapes, Tensors given)
     if (!given.contains(input.name)) given[input.name] = noise(input.type, shapes.at(input.name), random);
   }
   return given;
+}
+
+JudgedCall judge_call(const CommandLine& line, const Contract& contract, const Graph& graph) {
+  JudgedCall call{.given = given_inputs(line, graph)};
+  call.shapes = complete_shapes(line, graph, call.given);
+  for (const std::string& name : contract.details().value_inputs()) {
+    if (!call.given.contains(name)) continue;
+    const Tensor reals = call.given.at(name).converted(DType::kF64);
+    call.values[name].assign(reals.values<double>().begin(), reals.values<double>().end());
+  }
+  Verdict verdict = contract.check(call.shapes, call.values);
+  if (!verdict.ok()) throw ShapeError(std::move(verdict));
+  return call;
 }
 
 }  // namespace pliant::cli

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "graph/graph.h"
+#include "pliant/contract.h"
 
 // The tensors that a command feeds to a graph.
 namespace pliant::cli {
@@ -17,5 +18,16 @@ Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensor
 /// Adds the inputs that `given` lacks: seeded noise in [0, 1) for floats, and zeros, which are valid indices, for the
 /// other types.
 Tensors complete_inputs(const Graph& graph, const Shapes& shapes, Tensors given);
+
+/// A call whose shapes the model accepts. No memory has been spent on the inputs that were not given.
+struct JudgedCall {
+  Tensors given;
+  Shapes shapes;
+  /// Those of the inputs that set shapes.
+  Values values;
+};
+
+/// From --input, --value and --shape. Throws ShapeError if the model refuses them.
+JudgedCall judge_call(const CommandLine& line, const Contract& contract, const Graph& graph);
 
 }  // namespace pliant::cli

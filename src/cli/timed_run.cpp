@@ -1,7 +1,5 @@
 #include "cli/timed_run.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -51,18 +49,6 @@ std::vector<StepTime> TimedRun::steps() {
     steps[i].milliseconds = percentile(times, 0.5);
   }
   return steps;
-}
-
-std::string step_table(const std::vector<StepTime>& steps) {
-  double total = 0;
-  for (const StepTime& step : steps) total += step.milliseconds;
-  std::string table = fmt::format("{:>5} {:>10} {:>6}  {}\n", "step", "ms", "share", "work (node)");
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const StepTime& step = steps[i];
-    table += fmt::format("{:>5} {:>10.4f} {:>5.1f}%  {} ({})\n", i, step.milliseconds,
-                         total > 0 ? 100 * step.milliseconds / total : 0, step.description, step.node);
-  }
-  return table + fmt::format("{:>5} {:>10.4f}  with each step timed by itself\n", "all", total);
 }
 
 double percentile(std::vector<double> samples, double fraction) {

@@ -25,8 +25,6 @@ class TimedRun {
   Context context_;
 };
 
-std::string step_table(const std::vector<StepTime>& steps);
-
 /// The smallest of `samples` that is no less than that `fraction` of them.
 double percentile(std::vector<double> samples, double fraction);
 

@@ -1,27 +1,29 @@
 """The compare command."""
 
+import shlex
+
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 
-from harness import TINY_DETECTOR, make_model, pliant, pliant_json, port, save_model
+from harness import (
+    TINY_DETECTOR,
+    assert_same,
+    make_model,
+    onnxruntime_outputs,
+    pliant,
+    pliant_json,
+    port,
+    run_sets,
+    save_model,
+)
+from overflowing import chain, scales_around
 
-WIDTH = 16
 HALF = ["--device", "reference", "--precision", "fp16"]
 
 
-def chain(path, scales):
-    """Products with a Relu after each. The scale of a layer multiplies its weights."""
-    random = np.random.default_rng(0)
-    nodes, weights, x = [], {}, "x"
-    for i, scale in enumerate(scales):
-        weights[f"w{i}"] = random.random((WIDTH, WIDTH), np.float32) * np.float32(scale * 2 / WIDTH)
-        nodes.append(helper.make_node("MatMul", [x, f"w{i}"], [f"p{i}"], f"product{i}"))
-        nodes.append(helper.make_node("Relu", [f"p{i}"], [x := f"r{i}"], f"relu{i}"))
-    return save_model(make_model(nodes, [port("x", [4, WIDTH])], [port(x, None)], weights), path)
-
-
-@pytest.mark.parametrize(("precision", "least"), [("fp32", 0), ("fp16", 1e-5)])
+@pytest.mark.parametrize(("precision", "least"), [("fp32", 0), ("fp16", 1e-5), ("bf16", 1e-4)])
 def test_a_sound_model_agrees(device, precision, least):
     against = "cpu" if device == "reference" else "reference"
     options = ["--shape", "1x3x32x64", "--device", device, "--precision", precision, "--against", against]
@@ -32,14 +34,51 @@ def test_a_sound_model_agrees(device, precision, least):
 
 @pytest.mark.parametrize("layer", [1, 2, 5])
 def test_the_layer_that_overflows_is_named(tmp_path, layer):
-    scales = [1.0] * 8
-    scales[layer - 1 : layer + 2] = [1000, 1000, 0.001]
-    model = chain(tmp_path / "m.onnx", scales)
+    model = chain(tmp_path / "m.onnx", scales_around(layer))
     first = pliant_json("compare", model, *HALF, status=1)["first"]
-    assert first["node"] in (f"product{layer}", f"relu{layer}")
+    assert first["node"] == f"/layer{layer}/product"
     assert "infinite" in first["fault"]
-    assert "--precision fp32" in pliant("compare", model, *HALF, status=1).stdout
+    assert first["largest"] > 65504
     pliant("compare", model, "--device", "cpu")
+
+
+@pytest.mark.parametrize("lasts", [1, 3])
+def test_each_cure_mends_a_run(device, tmp_path, lasts):
+    model = chain(tmp_path / "m.onnx", scales_around(2, lasts))
+    half = ["--device", device, "--precision", "fp16"]
+    keeping, widening = pliant_json("compare", model, *half, status=1)["cures"]
+    assert keeping["flags"] == [word for i in range(2, 2 + lasts) for word in ("--keep-fp32", f"/layer{i}/product")]
+    assert widening["flags"] == ["--precision", "bf16"]
+
+    sets = [{"x": np.random.default_rng(1).random((4, 16), np.float32)}]
+    [wanted] = onnxruntime_outputs(onnx.load(model), sets)
+    for flags, tolerance in [([*half, *keeping["flags"]], 2e-3), (["--device", device, *widening["flags"]], 2e-2)]:
+        _, [got] = run_sets(model, sets, tmp_path, *flags)
+        assert_same(got, wanted, tolerance)
+
+
+def test_a_printed_cure_can_be_pasted_into_a_shell(tmp_path):
+    model = chain(tmp_path / "m.onnx", scales_around(2), name="Zoë's $layer {}")
+    said = pliant("compare", model, *HALF, status=1).stdout
+    assert "and fp16 ends at 65504" in said
+    flags = next(line for line in said.splitlines() if "mends it" in line).split(" mends it")[0]
+    assert shlex.split(flags) == ["--keep-fp32", "/Zoë's $layer 2/product"]
+    pliant("compare", model, *HALF, *shlex.split(flags))
+
+
+def test_rounding_that_no_node_is_to_blame_for_is_mended_by_fp32(tmp_path):
+    model = chain(tmp_path / "m.onnx", [1] * 20)
+    [cure] = pliant_json("compare", model, *HALF, "--tolerance", "1e-6", status=1)["cures"]
+    assert cure["flags"] == ["--precision", "fp32"]
+
+
+@pytest.mark.parametrize(
+    ("against", "baseline"),
+    [("fp32", ("reference", "fp32")), ("BF16", ("reference", "bf16")), ("cpu, fp16", ("cpu", "fp16"))],
+)
+def test_the_baseline_is_a_device_or_a_precision(tmp_path, against, baseline):
+    result = pliant_json("compare", chain(tmp_path / "m.onnx", [1] * 3), *HALF, "--against", against)
+    assert (result["against"], result["against_precision"]) == baseline
 
 
 def test_a_nan_on_both_sides_fails_and_is_traced(tmp_path):
@@ -51,6 +90,7 @@ def test_a_nan_on_both_sides_fails_and_is_traced(tmp_path):
     result = pliant_json("compare", model, "--input", tmp_path / "x.npy", "--device", "cpu", status=1)
     assert (result["first"]["node"], result["first"]["op"]) == ("sqrt", "Sqrt")
     assert result["first"]["fault"].startswith("NaN in 1 of 3")
+    assert result["cures"] == []
 
 
 def test_the_tolerance_decides(tmp_path):
@@ -64,3 +104,4 @@ def test_wrong_calls():
     assert "/neck/Concat" in pliant("compare", TINY_DETECTOR, "--shape", "1x3x64x72", status=1).stderr
     same = ["--shape", "1x3x32x32", "--device", "reference"]
     assert "both sides" in pliant("compare", TINY_DETECTOR, *same, status=2).stderr
+    assert "'fp8'" in pliant("compare", TINY_DETECTOR, *same, "--against", "fp8", status=2).stderr

@@ -32,32 +32,90 @@ Tensor value_in_run(const ModelData& model, const EngineOptions& options, const 
   auto probed = std::make_shared<ModelData>();
   probed->source = model.source;
   probed->verify_weights = model.verify_weights;
-  Graph& graph = probed->graphs.emplace_back(model.graph(options.graph));
+  probed->graphs = model.graphs;
+  Graph& graph = probed->graphs[static_cast<size_t>(&model.graph(options.graph) - model.graphs.data())];
   // What fp16 rounds depends on what comes later. In fp32, the rest of the graph need not run.
   if (options.precision == Precision::kFp32) graph.outputs.clear();
   if (std::ranges::count(graph.outputs, value, &Port::name) == 0) graph.outputs.push_back({.name = value});
   return Engine(Model(std::move(probed)), options).run(inputs).at(value);
 }
 
+/// A side must give its NaN, not fail on it.
+EngineOptions resolved(const Model& model, EngineOptions options) {
+  options.allow_non_finite = true;
+  const Engine engine(model, options);
+  options.device = engine.device();
+  options.precision = engine.precision();
+  return options;
+}
+
+double usual_tolerance(Precision precision) {
+  if (precision == Precision::kBf16) return 8e-2;  // it has three bits fewer than fp16
+  return precision == Precision::kFp16 ? 1e-2 : 1e-4;
+}
+
 }  // namespace
 
-Parting Comparison::first_parting(const std::string& output, const Difference& found) const {
-  const ModelData& data = *model.data();
-  const Graph& graph = data.graph(subject.graph);
-  std::set<Result> suspects = results_behind(graph, output);
-  if (suspects.empty()) return {nullptr, output, found};
+const OutputDifference* Agreement::first_failure() const {
+  const auto found = std::ranges::find_if(outputs, [&](const OutputDifference& output) { return !agrees(output); });
+  return found != outputs.end() ? &*found : nullptr;
+}
+
+Comparison::Comparison(Model model, EngineOptions subject, EngineOptions baseline, std::optional<double> tolerance)
+    : model_(std::move(model)),
+      subject_(resolved(model_, std::move(subject))),
+      baseline_(resolved(model_, std::move(baseline))),
+      tolerance_(tolerance) {}
+
+void Comparison::take(Tensors inputs) {
+  inputs_ = std::move(inputs);
+  expected_ = Engine(model_, baseline_).run(inputs_);
+}
+
+double Comparison::tolerance_for(const EngineOptions& options) const {
+  return tolerance_.value_or(std::max(
+      {usual_tolerance(options.precision), usual_tolerance(subject_.precision), usual_tolerance(baseline_.precision)}));
+}
+
+Agreement Comparison::judge(const EngineOptions& options) const {
+  const Tensors actual = Engine(model_, options).run(inputs_);
+  Agreement agreement{.tolerance = tolerance_for(options)};
+  for (const Port& port : model_.data()->graph(options.graph).outputs)
+    agreement.outputs.push_back({port.name, difference(actual.at(port.name), expected_.at(port.name))});
+  return agreement;
+}
+
+std::optional<Difference> Comparison::probe(const EngineOptions& options, const std::string& value) {
+  try {
+    if (!expected_.contains(value)) expected_.emplace(value, value_in_run(*model_.data(), baseline_, inputs_, value));
+    return difference(value_in_run(*model_.data(), options, inputs_, value), expected_.at(value));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadInput) throw;
+    log(LogLevel::kInfo, "passing over '{}': {}", value, error.what());
+    return std::nullopt;
+  }
+}
+
+Parting Comparison::first_parting(const EngineOptions& options, const OutputDifference& failure) {
+  const Graph& graph = model_.data()->graph(options.graph);
+  std::set<Result> suspects = results_behind(graph, failure.name);
+  if (suspects.empty()) return {nullptr, failure.name, failure.difference};
 
   // The last suspect is always known to be off. One that agrees clears all that it depends on.
-  Difference latest = found;
+  Difference latest = failure.difference;
   while (suspects.size() > 1) {
-    const auto [node, value] = *std::next(suspects.begin(), static_cast<ptrdiff_t>(suspects.size() - 1) / 2);
-    const Difference here =
-        difference(value_in_run(data, subject, inputs, value), value_in_run(data, baseline, inputs, value));
-    log(LogLevel::kInfo, "{} suspects; {} is off by {:.3g}", suspects.size(), graph.nodes[node].name, here.error);
-    const bool is_off = here.error > tolerance;
-    const std::set<Result> behind = results_behind(graph, value);
+    const Result middle = *std::next(suspects.begin(), static_cast<ptrdiff_t>(suspects.size() - 1) / 2);
+    const std::optional<Difference> here = probe(options, middle.second);
+    if (!here) {
+      suspects.erase(middle);
+      continue;
+    }
+    log(LogLevel::kInfo, "{} suspects; {} is off by {:.3g}", suspects.size(), graph.nodes[middle.first].name,
+        here->error);
+    const bool is_off = here->error > tolerance_for(options);
+    const std::set<Result> behind = results_behind(graph, middle.second);
     std::erase_if(suspects, [&](const Result& suspect) { return behind.contains(suspect) != is_off; });
-    if (is_off) latest = here;
+    if (is_off) latest = *here;
   }
   return {&graph.nodes[suspects.begin()->first], suspects.begin()->second, latest};
 }

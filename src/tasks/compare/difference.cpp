@@ -30,6 +30,7 @@ Difference real_difference(const Tensor& actual, const Tensor& expected) {
   for (int64_t i = 0; i < actual.count(); ++i) {
     const double got = read_real(actual.type(), actual.data(), i);
     const double wanted = read_real(expected.type(), expected.data(), i);
+    if (std::isfinite(wanted)) largest = std::max(largest, std::abs(wanted));
     if (std::isnan(wanted)) {
       ++expected_nans;
     } else if (std::isnan(got)) {
@@ -38,15 +39,19 @@ Difference real_difference(const Tensor& actual, const Tensor& expected) {
       if (got != wanted) ++infinities;
     } else {
       farthest = std::max(farthest, std::abs(got - wanted));
-      largest = std::max(largest, std::abs(wanted));
     }
   }
-  if (expected_nans > 0)
-    return faulty(fmt::format("NaN in {} of {} elements of the baseline", expected_nans, actual.count()));
-  if (nans > 0) return faulty(fmt::format("NaN in {} of {} elements", nans, actual.count()));
-  if (infinities > 0)
-    return faulty(fmt::format("infinite on one side in {} of {} elements", infinities, actual.count()));
-  return {largest > 0 ? farthest / largest : farthest, ""};
+  Difference found{largest > 0 ? farthest / largest : farthest};
+  if (expected_nans > 0) {
+    found = faulty(fmt::format("NaN in {} of {} elements of the baseline", expected_nans, actual.count()));
+  } else if (nans > 0) {
+    found = faulty(fmt::format("NaN in {} of {} elements", nans, actual.count()));
+  } else if (infinities > 0) {
+    found = faulty(fmt::format("infinite on one side in {} of {} elements", infinities, actual.count()));
+  }
+  found.largest = largest;
+  found.baseline_has_nan = expected_nans > 0;
+  return found;
 }
 
 }  // namespace

@@ -13,6 +13,9 @@ struct Difference {
   double error = 0;
   /// What no tolerance excuses: "NaN in 3 of 64 elements". Empty if there is nothing of the kind.
   std::string fault;
+  /// The largest finite magnitude among the expected reals.
+  double largest = 0;
+  bool baseline_has_nan = false;
 };
 
 /// A NaN is a fault even where it is expected. An infinity is one only where it is not.
