@@ -280,6 +280,11 @@ def test_what_is_refused(picture, tmp_path):
     assert "takes only pictures of 640 by 640" in refusal(model, "--size", 320)
     assert "--threshold must be a number from 0 to 1, not '50'" in refusal(model, "--threshold", 50)
     assert "is a PNG picture, not a list of class names" in refusal(model, "--labels", picture)
+    (tmp_path / "a.yaml").write_text("names:\n  0: a\n  1:\n  2: c\n")
+    assert "entry 2 of 'names' is not a name" in refusal(model, "--labels", tmp_path / "a.yaml")
+    (tmp_path / "a.txt").write_text("a\nb\n")
+    named = ultralytics(5).save(tmp_path, names="{0: 'a', 1: 'b', 2: 'c'}")
+    assert "has 3 classes, but 2 names were given" in refusal(named, "--labels", tmp_path / "a.txt")
     assert "turned ones" in refusal(ultralytics(8).save(tmp_path, task="obb"))
     assert "expected a detector" in (message := refusal(save_checkpoint(tmp_path / "sam")))
     assert "is a 'sam' model" in message

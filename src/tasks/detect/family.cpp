@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/checkpoint.h"
 #include "models/detector_files.h"
+#include "tasks/detect/labels.h"
 
 namespace pliant::detect {
 namespace {
@@ -286,8 +287,9 @@ class Recogniser {
     const bool has_objectness = v5 != v8 ? v5 : rows > columns;
     int64_t classes = (has_objectness ? columns - 5 : rows - 4) - extras;
     if (classes < 1) return std::nullopt;
-    if (!metadata("names").empty() && labels_ > 0 && labels_ < classes && metadata("task") != "detect")
-      classes = labels_;
+    if (!metadata("names").empty()) {
+      classes = std::min<int64_t>(classes, std::ssize(parse_labels(metadata("names"), "the model's metadata")));
+    }
     Family family = from_ultralytics(has_objectness ? "YOLOv5" : "YOLOv8");
     family.classes = classes;
     family.iou = has_objectness ? 0.45F : 0.7F;

@@ -82,13 +82,16 @@ Labels from_value(const json& value, const std::string& name) {
   return labels;
 }
 
-Labels from_yaml(std::string_view text, const std::string& name) {
+Labels from_yaml(const std::vector<std::string_view>& lines, const std::string& name) {
+  std::string text;
+  for (const std::string_view line : lines) text.append(line).push_back('\n');
   try {
-    const YAML::Node names = YAML::Load(std::string(text))["names"];
+    const YAML::Node names = YAML::Load(text)["names"];
     json value;
     for (const auto& entry : names) {
-      (names.IsMap() ? value[entry.first.as<std::string>()] : value.emplace_back()) =
-          names.IsMap() ? entry.second.as<std::string>() : entry.as<std::string>();
+      const YAML::Node label = names.IsMap() ? entry.second : static_cast<const YAML::Node&>(entry);
+      if (!label.IsScalar()) fail("in {}, entry {} of 'names' is not a name", name, value.size() + 1);
+      (names.IsMap() ? value[entry.first.as<std::string>()] : value.emplace_back()) = label.Scalar();
     }
     return from_value(value, name);
   } catch (const YAML::Exception& error) {
@@ -126,7 +129,7 @@ Labels parse_any_form(std::string_view text, const std::string& name) {
   const auto starts_names = [](std::string_view line) {
     return line.starts_with("names:") || line.starts_with("names :");
   };
-  if (std::ranges::any_of(lines, starts_names)) return from_yaml(text, name);
+  if (std::ranges::any_of(lines, starts_names)) return from_yaml(lines, name);
   if (extension_of(name) == "yaml" || extension_of(name) == "yml")
     fail("{} has no 'names:' that lists the classes", name);
   return from_lines(lines);
