@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Case:
     op: str
     inputs: Arrays
     weights: Arrays
-    output_types: list[int]
+    output_types: Sequence[int]
     # Given the module torch and the inputs on the GPU, returns the call to time.
     in_torch: Callable[..., Callable[[], Any]]
     attributes: dict[str, Any] = field(default_factory=dict)

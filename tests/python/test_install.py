@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import PROGRAM, ROOT, TINY_DETECTOR, onnxruntime_outputs
+from harness import PROGRAM, ROOT, TINY_DETECTOR, make_model, onnxruntime_outputs, port, save_model
 
 pytestmark = pytest.mark.skipif(
     not (PROGRAM.parents[1] / "cmake_install.cmake").exists(), reason="PLIANT_BIN is not inside a build folder"
@@ -54,3 +54,12 @@ def test_an_example_builds_and_runs(prefix, tmp_path, language):
     # On a machine with a GPU the example runs in fp16.
     assert abs(float(first) - wanted["scores"].flat[0]) <= 5e-3 * np.abs(wanted["scores"]).max()
     assert "/neck/Concat" in call(tmp_path / "run_model", engine, 64, 72, status=1).stderr
+
+
+def test_the_example_plugin_builds_and_loads(prefix, tmp_path):
+    call("cmake", "-S", ROOT / "examples" / "plugin", "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", tmp_path)
+    node = onnx.helper.make_node("Median3", ["x"], ["y"], domain="example")
+    path = save_model(make_model([node], [port("x", [2, 9])], [port("y", None)]), tmp_path / "model.onnx")
+    done = call(prefix / "bin" / "pliant", "check", path, "--plugin", tmp_path / "libmy_operators.so")
+    assert "2x7" in done.stdout

@@ -108,6 +108,13 @@ def test_a_scatter_out_of_range_is_refused(device, tmp_path):
     assert "the index 4 is out of range" in done.stderr
 
 
+@pytest.mark.parametrize("length", [-1, 6])
+def test_a_sequence_length_out_of_range_is_refused(length, device, tmp_path):
+    inputs = {"x": ones(5, 1, 3), "w": ones(1, 2, 3), "r": ones(1, 2, 2), "b": ones(1, 4), "n": np.int32([length])}
+    with pytest.raises(library.PliantError, match=f"{length} is out of range"):
+        run(node_model("RNN", inputs, [np.float32]), [inputs], device, tmp_path)
+
+
 def ones(*shape, dtype=np.float32):
     return np.ones(shape, dtype)
 

@@ -2,6 +2,7 @@
 #include <exception>
 
 #include "backends/cpu/prepare.h"
+#include "backends/cpu/simd/recurrence.h"
 #include "backends/cpu/threads.h"
 #include "plan/routines/host.h"
 
@@ -33,7 +34,8 @@ class RoutineKernel final : public Kernel {
 
   void run(const Frame& frame) const override {
     run_on_host(algorithm_, {tensors_of(operands_, frame), tensors_of(results_, frame),
-                             [&](int64_t count, const auto& work) { share_tasks(frame, count, work); }});
+                             [&](int64_t count, const auto& work) { share_tasks(frame, count, work); },
+                             RecurrenceLoops{multiply_by_vector, sigmoid_in_place, tanh_in_place}});
   }
 
   bool starts_threads() const override { return std::holds_alternative<UserKernel>(algorithm_.kind); }

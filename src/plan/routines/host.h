@@ -8,12 +8,20 @@
 // The algorithms on the host, for the interpreter and the CPU back end.
 namespace pliant {
 
+/// A back end's quicker forms of a Recurrence's inner loops, for float32.
+struct RecurrenceLoops {
+  void (*multiply)(const float* matrix, const float* vector, int64_t rows, int64_t columns, float* products);
+  void (*sigmoid)(float* values, int64_t count);
+  void (*tanh)(float* values, int64_t count);
+};
+
 /// One run of a Routine. Its tensors are aligned.
 struct HostCall {
   std::vector<Tensor> operands;
   std::vector<Tensor> results;
   /// Calls `work` for each task below `count`, perhaps from several threads.
   std::function<void(int64_t count, const std::function<void(int64_t)>& work)> for_each;
+  std::optional<RecurrenceLoops> loops;
 };
 
 void run_on_host(const Algorithm& algorithm, const HostCall& call);

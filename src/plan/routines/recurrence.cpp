@@ -27,18 +27,6 @@ T activate(const Recurrence::Activation& activation, T x) {
   return x;
 }
 
-template <typename T>
-T dot(const T* a, const T* b, int64_t count) {
-  constexpr int64_t kBlock = 16;  // a fixed count lets the compiler use vectors
-  std::array<T, kBlock> sums{};
-  int64_t done = 0;
-  for (; done + kBlock <= count; done += kBlock) {
-#pragma GCC unroll 16
-    for (int64_t i = 0; i < kBlock; ++i) sums[i] += a[done + i] * b[done + i];
-  }
-  return std::inner_product(a + done, a + count, b + done, std::reduce(sums.begin(), sums.end()));
-}
-
 /// One direction of one item of the batch.
 template <typename T>
 class Sequence {
@@ -53,7 +41,7 @@ class Sequence {
         weights_(call.operands[1].values<T>().data() + direction * recurrence.gates() * size_ * size_),
         biases_(call.operands[2].values<T>().data() + direction * recurrence.gates() * size_),
         peepholes_(call.operands[5].values<T>().data() + direction * 3 * size_),
-        reset_(static_cast<size_t>(size_)) {}
+        sums_(static_cast<size_t>(recurrence.gates() * size_)) {}
 
   void run() {
     const Shape& shape = call_.operands[0].shape();
@@ -79,38 +67,74 @@ class Sequence {
   }
 
  private:
-  T open(size_t activation, T sum) const {
-    return activate(direction_.activations[activation], std::clamp<T>(sum, -recurrence_.clip, recurrence_.clip));
+  /// Sets `sums_` of some gates to their recurrent products and biases.
+  void recur(int64_t first_gate, int64_t gates, const T* state) {
+    const int64_t first = first_gate * size_, rows = gates * size_;
+    const T* matrix = weights_ + first * size_;
+    T* sums = gate(first_gate);
+    if constexpr (kIsSingle) {
+      if (call_.loops) call_.loops->multiply(matrix, state, rows, size_, sums);
+    }
+    for (int64_t row = 0; row < rows && !(kIsSingle && call_.loops); ++row)
+      sums[row] = static_cast<T>(std::inner_product(state, state + size_, matrix + row * size_, 0.0));
+    std::transform(sums, sums + rows, biases_ + first, sums, std::plus{});
   }
 
-  T recur(int64_t gate, int64_t unit, const T* state) const {
-    const int64_t row = gate * size_ + unit;
-    return dot(weights_ + row * size_, state, size_) + biases_[row];
+  void apply(size_t slot, T* values) const {
+    const Recurrence::Activation& activation = direction_.activations[slot];
+    if constexpr (kIsSingle) {
+      if (call_.loops && activation.kind == Recurrence::Activation::kSigmoid)
+        return call_.loops->sigmoid(values, size_);
+      if (call_.loops && activation.kind == Recurrence::Activation::kTanh) return call_.loops->tanh(values, size_);
+    }
+    std::transform(values, values + size_, values, [&](T x) { return activate(activation, x); });
   }
+
+  /// Adds a gate's input to its sums, and applies its activation. An LSTM's gate may also peep at the cell.
+  const T* open(int64_t number, size_t slot, const T* input, const T* cell = nullptr) {
+    T* sums = gate(number);
+    const T clip = recurrence_.clip;
+    for (int64_t j = 0; j < size_; ++j) {
+      const T seen = cell != nullptr ? peepholes_[number * size_ + j] * cell[j] : 0;
+      sums[j] = std::clamp(input[number * size_ + j] + sums[j] + seen, -clip, clip);
+    }
+    apply(slot, sums);
+    return sums;
+  }
+
+  T* gate(int64_t number) { return sums_.data() + number * size_; }
 
   void advance(const T* input, const T* hidden, T* cell, T* next) {
-    const auto sum = [&](int64_t gate, int64_t unit) { return input[gate * size_ + unit] + recur(gate, unit, hidden); };
-    T* reset = reset_.data();
-    for (int64_t j = 0; j < size_ && recurrence_.cell == Recurrence::kGru; ++j)
-      reset[j] = open(0, sum(1, j)) * hidden[j];
-    for (int64_t j = 0; j < size_; ++j) {
-      if (recurrence_.gates() == 1) {
-        next[j] = open(0, sum(0, j));
-      } else if (recurrence_.gates() == 3) {
-        const T update = open(0, sum(0, j));
-        const T memory =
-            recurrence_.cell == Recurrence::kGru ? recur(2, j, reset) : open(0, sum(1, j)) * recur(2, j, hidden);
-        next[j] = (1 - update) * open(1, input[2 * size_ + j] + memory) + update * hidden[j];
-      } else {
-        const T admit = open(0, sum(0, j) + peepholes_[j] * cell[j]);
-        const T retain = recurrence_.cell == Recurrence::kLstm
-                             ? open(0, sum(2, j) + peepholes_[2 * size_ + j] * cell[j])
-                             : 1 - admit;
-        cell[j] = retain * cell[j] + admit * open(1, sum(3, j));
-        next[j] = open(0, sum(1, j) + peepholes_[size_ + j] * cell[j]) * activate(direction_.activations[2], cell[j]);
-      }
-    }
+    recur(0, recurrence_.cell == Recurrence::kGru ? 2 : recurrence_.gates(), hidden);
+    if (recurrence_.gates() == 3) return advance_gru(input, hidden, next);
+    if (recurrence_.gates() == 4) return advance_lstm(input, cell, next);
+    std::copy_n(open(0, 0, input), size_, next);
   }
+
+  void advance_gru(const T* input, const T* hidden, T* next) {
+    const T* update = open(0, 0, input);
+    const T* reset = open(1, 0, input);
+    if (recurrence_.cell == Recurrence::kGru) {
+      std::transform(reset, reset + size_, hidden, next, std::multiplies{});
+      recur(2, 1, next);
+    } else {
+      std::transform(reset, reset + size_, gate(2), gate(2), std::multiplies{});
+    }
+    const T* fresh = open(2, 1, input);
+    for (int64_t j = 0; j < size_; ++j) next[j] = (1 - update[j]) * fresh[j] + update[j] * hidden[j];
+  }
+
+  void advance_lstm(const T* input, T* cell, T* next) {
+    const T* admit = open(0, 0, input, cell);
+    const T* retain = recurrence_.cell == Recurrence::kLstm ? open(2, 0, input, cell) : nullptr;
+    const T* fresh = open(3, 1, input);
+    for (int64_t j = 0; j < size_; ++j)
+      next[j] = cell[j] = (retain != nullptr ? retain[j] : 1 - admit[j]) * cell[j] + admit[j] * fresh[j];
+    apply(2, next);
+    std::transform(next, next + size_, open(1, 0, input, cell), next, std::multiplies{});
+  }
+
+  static constexpr bool kIsSingle = std::is_same_v<T, float>;
 
   const Recurrence& recurrence_;
   const HostCall& call_;
@@ -121,7 +145,7 @@ class Sequence {
   const T* weights_;
   const T* biases_;
   const T* peepholes_;
-  std::vector<T> reset_;
+  std::vector<T> sums_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "plan/routines/host.h"
 
@@ -20,11 +21,36 @@ int64_t ordinal_of(T key) {
   }
 }
 
+/// An ordinal and a position. No two are equal, so any way of sorting them is stable.
+using Item = std::pair<int64_t, int64_t>;
+
+/// With fewer items, comparing them is quicker.
+constexpr size_t kFewestForRadix = 1024;
+
+/// Sorts by ordinal alone, a digit at a time. Equal ordinals keep their order.
+void radix_sort(std::vector<Item>& items) {
+  constexpr int kDigitBits = 11;
+  const auto [least, greatest] = std::ranges::minmax(items, {}, &Item::first);
+  const auto above_least = [from = static_cast<uint64_t>(least.first)](const Item& item) {
+    return static_cast<uint64_t>(item.first) - from;
+  };
+  const auto bits = static_cast<int>(std::bit_width(above_least(greatest)));
+  std::vector<Item> moved(items.size());
+  for (int shift = 0; shift < bits; shift += kDigitBits) {
+    std::array<size_t, size_t{1} << kDigitBits> places{};
+    const auto place = [&](const Item& item) -> size_t& {
+      return places[(above_least(item) >> shift) % places.size()];
+    };
+    for (const Item& item : items) ++place(item);
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
+    for (const Item& item : items) moved[place(item)++] = item;
+    items.swap(moved);
+  }
+}
+
 /// Returns how many keys were wanted.
 template <typename T>
 int64_t sort_row(std::span<const T> keys, const uint8_t* wanted, bool descending, std::span<int64_t> order) {
-  // An ordinal and a position. No two are equal, so any way of sorting them is stable.
-  using Item = std::pair<int64_t, int64_t>;
   const size_t room = 2 * order.size() + 64;
   std::vector<Item> best;
   std::optional<int64_t> cut_off;
@@ -45,7 +71,11 @@ int64_t sort_row(std::span<const T> keys, const uint8_t* wanted, bool descending
     if (best.size() == room) drop_losers();
   }
   drop_losers();
-  std::sort(best.begin(), best.end());
+  if (!cut_off && best.size() >= kFewestForRadix) {  // still in the order of their positions
+    radix_sort(best);
+  } else {
+    std::sort(best.begin(), best.end());
+  }
   const auto end =
       std::transform(best.begin(), best.end(), order.begin(), [](const Item& item) { return item.second; });
   std::fill(end, order.end(), 0);

@@ -42,6 +42,7 @@ CASES = [
     op("TopK", among("n 2500", TIES), [2500], outputs=2),
     op("TopK", among("m 70 n", TIES, np.float64), [33], axis=1, largest=0, outputs=2),
     op("TopK", whole("n 5000", -(2**62), 2**62), [2049], outputs=2),
+    op("TopK", whole("n 1500", -(2**63), 2**63 - 1), [1500], largest=0, outputs=2),
     op("TopK", whole("k w", dtype=np.int32), [1], outputs=2),
     op("TopK", x("n w"), [0], outputs=2),
     op("CumSum", uniform("n 20000", -1, 1), 1),
@@ -67,7 +68,8 @@ CASES = [
     *(recurrent(name) for name in ("RNN", "GRU", "LSTM")),
     *(recurrent(name, 19, "bidirectional", "blhcp") for name in ("RNN", "GRU", "LSTM")),
     # Large enough for a GPU to share a step among blocks.
-    *(recurrent(name, 210, "bidirectional", "blhc") for name in ("RNN", "GRU", "LSTM")),
+    *(recurrent(name, 212, "bidirectional", "blhc") for name in ("RNN", "GRU", "LSTM")),
+    recurrent("LSTM", 96, given="b"),
     recurrent("GRU", 33, "reverse", "bh", linear_before_reset=1),
     recurrent("GRU", 130, "forward", "bl", linear_before_reset=1),
     recurrent(

@@ -1,6 +1,6 @@
 // RNN, GRU and LSTM, step by step. A step needs all of the state before it. So either one block runs all of a
 // sequence's steps, or many blocks share them and each launch runs one.
-// The source that includes this defines Number and kCell.
+// The source that includes this defines Number, kCell, and kWidth, which divides the number of units.
 #pragma once
 
 #include "routine_arguments.cuh"
@@ -30,16 +30,25 @@ PLIANT_INLINE Number activate(const Activation& activation, Number x) {
   }
 }
 
+// What a thread loads at once.
+struct alignas(kWidth * sizeof(Number)) Pack {
+  Number values[kWidth];
+};
+
 // The recurrent sums of one unit, for kCount gates from `first`. Each of the unit's threads gets them.
 template <int kCount>
 PLIANT_INLINE void recur(const Number* weights, const Number* biases, const Number* state, int first, int unit,
                          int units, Number* sums) {
   Number parts[kCount] = {};
-#pragma unroll 4
-  for (int k = threadIdx.x % kUnitThreads; k < units; k += kUnitThreads) {
+#pragma unroll 2
+  for (int k = threadIdx.x % kUnitThreads * kWidth; k < units; k += kUnitThreads * kWidth) {
+    const Pack x = *reinterpret_cast<const Pack*>(state + k);
 #pragma unroll
-    for (int gate = 0; gate < kCount; ++gate)
-      parts[gate] += weights[(Int64(first + gate) * units + unit) * units + k] * state[k];
+    for (int gate = 0; gate < kCount; ++gate) {
+      const Pack row = *reinterpret_cast<const Pack*>(weights + (Int64(first + gate) * units + unit) * units + k);
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) parts[gate] += row.values[i] * x.values[i];
+    }
   }
   const unsigned team = ((1u << kUnitThreads) - 1) << (threadIdx.x % 32 / kUnitThreads * kUnitThreads);
 #pragma unroll

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/cuda/kernels/routine_arguments.cuh"
 #include "backends/cuda/routines/call.h"
@@ -13,6 +14,7 @@ static_assert(int{routines::kLstmCoupledGates} == Recurrence::kLstmCoupledGates 
 
 /// One block reads this many bytes of weights from its cache in about the time that a launch takes.
 constexpr int64_t kMostWeightsForABlock = 160 << 10;
+constexpr size_t kLoadBytes = 16;
 
 }  // namespace
 
@@ -39,7 +41,9 @@ void add_launches(const Recurrence& recurrence, RoutineCall& call) {
     });
   }
   const std::string source = routine_source(
-      "recurrence.cuh", in[0].type, fmt::format("constexpr auto kCell = routines::Cell({});\n", int{recurrence.cell}));
+      "recurrence.cuh", in[0].type,
+      fmt::format("constexpr auto kCell = routines::Cell({});\nconstexpr int kWidth = {};\n", int{recurrence.cell},
+                  std::gcd(units, static_cast<int64_t>(kLoadBytes / size_of(in[0].type)))));
   const Pointer reset =
       recurrence.cell == Recurrence::kGru ? call.reserve(sequences * units, size_of(in[0].type)) : Pointer{};
   // With no steps, one phase still clears the last state.
