@@ -58,7 +58,7 @@ def test_no_command_is_a_wrong_call():
         (["bench", TINY_DETECTOR, "--threads", "two"], "--threads must be a whole number from 0 to 4096, not 'two'"),
         (["bench", TINY_DETECTOR, "--threads", "-1"], "not '-1'"),
         (["bench", TINY_DETECTOR, "--seconds", "nan"], "--seconds must be a number"),
-        (["bench", TINY_DETECTOR, "--precision", "half"], "the choices are 'auto', 'fp32' and 'fp16'"),
+        (["bench", TINY_DETECTOR, "--precision", "half"], "the choices are 'auto', 'fp32', 'fp16' and 'bf16'"),
         (["bench", TINY_DETECTOR, "--shape", "1x3x32x32", "--device", "tpu"], "'tpu'"),
         (["bench", TINY_DETECTOR, "--graph", "encoder"], "'encoder'"),
         (["bench", TINY_DETECTOR, "--shape", "image=1x3x32x32"], "no input 'image', only 'images'"),

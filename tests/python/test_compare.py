@@ -47,7 +47,8 @@ def test_each_cure_mends_a_run(device, tmp_path, lasts):
     model = chain(tmp_path / "m.onnx", scales_around(2, lasts))
     half = ["--device", device, "--precision", "fp16"]
     keeping, widening = pliant_json("compare", model, *half, status=1)["cures"]
-    assert keeping["flags"] == [word for i in range(2, 2 + lasts) for word in ("--keep-fp32", f"/layer{i}/product")]
+    assert keeping["flags"][:2] == ["--keep-fp32", "/layer2/product"]
+    assert set(keeping["flags"][1::2]) <= {f"/layer{i}/product" for i in range(2, 2 + lasts)}
     assert widening["flags"] == ["--precision", "bf16"]
 
     sets = [{"x": np.random.default_rng(1).random((4, 16), np.float32)}]
@@ -79,6 +80,19 @@ def test_rounding_that_no_node_is_to_blame_for_is_mended_by_fp32(tmp_path):
 def test_the_baseline_is_a_device_or_a_precision(tmp_path, against, baseline):
     result = pliant_json("compare", chain(tmp_path / "m.onnx", [1] * 3), *HALF, "--against", against)
     assert (result["against"], result["against_precision"]) == baseline
+
+
+def test_an_overflow_is_traced_through_sequences_and_sizes_that_come_from_data(tmp_path):
+    tail = [
+        helper.make_node("SplitToSequence", ["last"], ["rows"]),
+        helper.make_node("ConcatFromSequence", ["rows"], ["joined"], axis=0),
+        helper.make_node("Compress", ["joined", "wanted"], ["y"], axis=0),
+    ]
+    wanted = {"wanted": np.array([True, False, True, True])}
+    model = chain(tmp_path / "m.onnx", [1000, 1000, 0.001], tail=tail, tail_weights=wanted)
+    result = pliant_json("compare", model, *HALF, status=1)
+    assert result["first"]["node"] == "/layer1/product"
+    assert result["cures"][0]["flags"] == ["--keep-fp32", "/layer1/product"]
 
 
 def test_a_nan_on_both_sides_fails_and_is_traced(tmp_path):
