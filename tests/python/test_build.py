@@ -61,7 +61,7 @@ def test_segment_takes_an_engine(folder):
     assert pliant_json(*words, "sam.pliant") == pliant_json(*words, "sam")
 
 
-@pytest.mark.parametrize("op", ["NoSuchOperator", "TfIdfVectorizer"])
+@pytest.mark.parametrize("op", ["NoSuchOperator", "StringNormalizer"])
 def test_a_model_that_cannot_run_is_refused(folder, op):
     model = make_model([helper.make_node(op, ["x"], ["y"])], [port("x", ["n"])], [port("y", None, np.int64)])
     assert op in pliant("build", save_model(model, "m.onnx"), "-o", "m.pliant", status=2).stderr

@@ -156,14 +156,14 @@ def test_missing_gpu():
 
 def test_unsupported_operators_are_listed_at_once():
     nodes = [
-        make_node("TfIdfVectorizer", ["x"], ["a"]),
+        make_node("StringNormalizer", ["x"], ["a"]),
         make_node("Relu", ["a"], ["b"]),
         make_node("BlackmanWindow", ["b"], ["c"]),
         make_node("Swizzle", ["c"], ["y"], domain="com.example"),
     ]
     model = save_model(make_model(nodes, [port("x", [1, 3, "h", "w"])], [port("y", None)]), "m.onnx")
     message = pliant("run", model, "--input", "x.npy", status=2).stderr
-    for op in ("TfIdfVectorizer", "BlackmanWindow", "Swizzle"):
+    for op in ("StringNormalizer", "BlackmanWindow", "Swizzle"):
         assert op in message
     assert "Relu" not in message
 
