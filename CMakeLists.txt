@@ -37,7 +37,7 @@ include(cmake/install.cmake)
 
 # Everything but the tests. A back end whose libraries are missing has no target.
 add_custom_target(programs)
-foreach(part pliant_cli pliant_worker pliant_cpu pliant_cuda)
+foreach(part pliant_cli pliant_worker pliant_clicks pliant_cpu pliant_cuda)
   if(TARGET ${part})
     add_dependencies(programs ${part})
   endif()

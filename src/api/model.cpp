@@ -8,6 +8,7 @@
 #include "formats/engine/engine_file.h"
 #include "formats/hub/repository.h"
 #include "formats/identify.h"
+#include "formats/onnx/pair.h"
 #include "formats/onnx/reader.h"
 #include "formats/torch/reader.h"
 #include "graph/model_data.h"
@@ -21,8 +22,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Hub ids may hold dots too (timm/resnet50.a1_in1k), so only these endings rule one out.
-constexpr std::string_view kFileExtensions[] = {"onnx", "pliant", "safetensors", "json", "pt",      "pth",
-                                                "bin",  "ckpt",   "engine",      "plan", "weights", "cfg"};
+constexpr std::string_view kFileExtensions[] = {"onnx", "pliant", "safetensors", "json",    "pt",  "pth", "bin",
+                                                "ckpt", "engine", "plan",        "weights", "cfg", "zip", "yaml"};
 
 bool could_be_hub_id(const std::string& source) {
   return hub::is_id(source) && std::ranges::count(kFileExtensions, extension_of(source)) == 0;
@@ -67,6 +68,12 @@ void load_file(const std::string& path, const std::string& config, ModelData& mo
   const bool is_checkpoint = identify(file->bytes()) == FileKind::kSafetensors || extension == "json" ||
                              (extension != "onnx" && torch::is_checkpoint(path, file));
   if (is_checkpoint) return config.empty() ? load_checkpoint(path, model) : load_mmdetection(path, config, model);
+  const bool is_archive = identify(file->bytes()) == FileKind::kZip && extension != "onnx";
+  if (is_archive || extension == "yaml") {
+    refuse_config(path, config);
+    return read_onnx_pair(path, model);
+  }
+  if (extension == "zip") fail_wrong_kind(path, file->bytes(), "a zip archive");
   if (extension == "safetensors") fail_wrong_kind(path, file->bytes(), "a safetensors file");
   if (extension == "pt" || extension == "pth") fail_wrong_kind(path, file->bytes(), "a PyTorch checkpoint");
   if (extension == "pliant") fail_wrong_kind(path, file->bytes(), "a pliant engine");
@@ -98,7 +105,10 @@ Model load_with_config(const std::string& source, const std::string& config) {
   if (source.empty()) fail("no model was named");
   auto model = std::make_shared<ModelData>();
   model->source = source;
-  if (is_folder(source)) {
+  if (is_folder(source) && holds_onnx_pair(source)) {
+    refuse_config(source, config);
+    read_onnx_pair(source, *model);
+  } else if (is_folder(source)) {
     refuse_config(source, config);
     load_checkpoint(source, *model);
   } else if (path_exists(source)) {

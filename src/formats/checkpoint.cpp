@@ -88,6 +88,18 @@ Tensors without_wrappers(const Tensors& weights) {
 
 }  // namespace
 
+bool holds_weights(const std::string& folder) {
+  return std::ranges::any_of(kWeightFiles, [&](const char* name) { return path_exists(folder + name); });
+}
+
+std::map<std::string, std::string> read_assets(const std::string& folder) {
+  std::map<std::string, std::string> assets;
+  for (const char* name : kAssetFiles) {
+    if (path_exists(folder + name)) assets[name] = read_text(folder + name);
+  }
+  return assets;
+}
+
 Checkpoint open_checkpoint(const std::string& path, const ConfigCheck& check) {
   std::string folder = is_folder(path) ? path : path.substr(0, path.rfind('/') + 1);
   if (!folder.empty() && !folder.ends_with('/')) folder += '/';
@@ -105,10 +117,8 @@ Checkpoint open_checkpoint(const std::string& path, const ConfigCheck& check) {
   if (!stands_alone) {
     checkpoint.config = Config::read(config);
     if (check) check(checkpoint.config);
-    for (const char* name : kAssetFiles) {
-      const std::string asset = std::string_view(name) == kConfigFile ? config : folder + name;
-      if (path_exists(asset)) checkpoint.assets[name] = read_text(asset);
-    }
+    checkpoint.assets = read_assets(folder);
+    checkpoint.assets[kConfigFile] = read_text(config);
   }
   add_weights(folder, names_weights ? path : weights_in(folder), checkpoint);
   checkpoint.weights = without_wrappers(checkpoint.weights);

@@ -24,6 +24,10 @@ struct Checkpoint {
 /// The settings of a checkpoint's image processor, among its assets. Empty if it has none.
 Config image_processor_config(const std::map<std::string, std::string>& assets);
 
+/// Whether a folder has weights under one of transformers' names, and the assets that it has. `folder` ends in a slash.
+bool holds_weights(const std::string& folder);
+std::map<std::string, std::string> read_assets(const std::string& folder);
+
 /// Throws for a config.json that cannot be built. It runs before any weights are opened or downloaded.
 using ConfigCheck = std::function<void(const Config&)>;
 

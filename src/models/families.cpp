@@ -26,12 +26,9 @@ struct Family {
 constexpr Family kFamilies[] = {
     {.model_type = "blip", .title = "BLIP", .build = [](Checkpoint& c) { return blip::build(c); }},
     {.model_type = "sam",
-     .title = "SAM",
-     .recognises = nullptr,
-     .build =
-         [](Checkpoint& c) {
-           return std::vector{sam::build_encoder(c), sam::build_decoder(c)};
-         }},
+     .title = "SAM, SlimSAM, EfficientViT-SAM",
+     .recognises = sam::recognises,
+     .build = sam::build_graphs},
     {.model_type = "detr",
      .title = "DETR",
      .recognises = nullptr,

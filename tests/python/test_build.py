@@ -55,7 +55,7 @@ def test_the_same_model_gives_the_same_bytes(folder):
 
 def test_segment_takes_an_engine(folder):
     save_checkpoint(folder / "sam")
-    assert "'encoder' and 'decoder'" in pliant("build", "sam", "-o", "sam.pliant").stdout
+    assert "'encoder', 'decoder' and 'refiner'" in pliant("build", "sam", "-o", "sam.pliant").stdout
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)).save("a.png")
     words = ["segment", "a.png", "--boxes", "12,21,59,43", "--device", "reference", "--model"]
     assert pliant_json(*words, "sam.pliant") == pliant_json(*words, "sam")

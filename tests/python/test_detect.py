@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from detections import assert_same_objects, detect
-from harness import TINY_DETECTOR, make_model, pliant, port, save_model
+from harness import TINY_DETECTOR, make_model, pliant, pliant_json, port, save_model
 from tiny_sam import save_checkpoint
 
 RED, BOX, SCORE = (250, 20, 60), [60, 40, 210, 150], 0.9
@@ -292,3 +292,14 @@ def test_what_is_refused(picture, tmp_path):
     assert "1x4x80x80" in message
     text = make_model([helper.make_node("Relu", ["ids"], ["y"])], [port("ids", [1, "n"])], [port("y", None)])
     assert "takes 'ids' 1x?" in refusal(save_model(text, tmp_path / "text.onnx"))
+
+
+def test_segment_takes_a_detectors_boxes(picture, tmp_path):
+    detector = mmdeploy().save(tmp_path)
+    segment = ["segment", picture, "--model", save_checkpoint(tmp_path / "sam")]
+    [found] = detect(picture, "--model", detector)
+    [mask] = pliant_json(*segment, "--detect", detector)["masks"]
+    [wanted] = pliant_json(*segment, "--boxes", found["box"])["masks"]
+    assert (mask["label"], mask["score"]) == (found["label"], found["score"])
+    assert mask["area"] == pytest.approx(wanted["area"], rel=1e-3)  # the printed box is rounded
+    assert pliant_json(*segment, "--detect", detector, "--threshold", 0.99)["masks"] == []

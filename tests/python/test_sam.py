@@ -4,60 +4,18 @@ import json
 import re
 import subprocess
 import time
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from harness import PROGRAM, assert_same, pliant_json, run_sets
+from harness import PROGRAM, assert_same, run_sets
+from sam_oracle import Oracle, check_mask, iou, photograph, pixels_of, segment
 
 pytestmark = pytest.mark.full
 
 TRAINED = "facebook/sam-vit-base"
-
-
-class Oracle:
-    """transformers' answers for one picture."""
-
-    def __init__(self, model, path, **preprocessing):
-        from transformers import SamImageProcessorPil, SamProcessor
-
-        self.model, self.path = model.eval().requires_grad_(False), path
-        self.processor = SamProcessor(SamImageProcessorPil(**preprocessing))
-        self.picture = Image.open(path).convert("RGB")
-        self.embeddings = model.get_image_embeddings(self.processor(self.picture, return_tensors="pt")["pixel_values"])
-
-    def answer(self, box=None, points=()):
-        prompt = {}
-        if box:
-            prompt["input_boxes"] = [[np.clip(box, 0, self.picture.size * 2).astype(float).tolist()]]
-        if points:
-            prompt["input_points"] = [[[[float(x), float(y)] for x, y, _ in points]]]
-            prompt["input_labels"] = [[[label for _, _, label in points]]]
-        inputs = self.processor(self.picture, **prompt, return_tensors="pt")
-        prompt = {name: inputs[name] if "labels" in name else inputs[name].float() for name in prompt}
-        outputs = self.model(image_embeddings=self.embeddings, multimask_output=not box and len(points) == 1, **prompt)
-        sizes = inputs["original_sizes"], inputs["reshaped_input_sizes"]
-        best = outputs.iou_scores.argmax()
-        masks = self.processor.image_processor.post_process_masks(outputs.pred_masks, *sizes)
-        return masks[0][0, best].numpy(), float(outputs.iou_scores[0, 0, best])
-
-    def check(self, mask, box=None, points=()):
-        from pycocotools import mask as coco
-
-        wanted, score = self.answer(box, points)
-        pixels = coco.decode(mask["rle"]).astype(bool)
-        assert (pixels & wanted).sum() >= 0.99 * (pixels | wanted).sum(), (box, points)
-        assert mask["score"] == pytest.approx(score, abs=5e-3)
-        assert mask["rle"]["counts"] == coco.encode(np.asfortranarray(pixels, np.uint8))["counts"].decode()
-        x, y, width, height = coco.toBbox(mask["rle"])
-        assert (mask["area"], mask["box"]) == (pixels.sum(), [x, y, x + width, y + height])
-
-
-def photograph(name):
-    return files("skimage") / "data" / name
 
 
 @pytest.fixture(scope="module")
@@ -70,10 +28,6 @@ def trained():
 @pytest.fixture(scope="module")
 def astronaut(trained):
     return Oracle(trained, photograph("astronaut.png"))
-
-
-def segment(path, *words):
-    return pliant_json("segment", path, *words, timeout=900)["masks"]
 
 
 def random_boxes(count):
@@ -136,39 +90,62 @@ def test_boxes_with_clicks_on_a_large_tall_picture(trained, tmp_path):
         oracle.check(mask, box, points)
 
 
-def seeded_sam(size, vision, decoder):
+@pytest.mark.parametrize(
+    ("name", "box"), [("chelsea.png", [20, 0, 400, 299]), ("motorcycle_left.png", [110, 70, 690, 460])]
+)
+def test_a_box_in_other_photographs(trained, name, box):
+    oracle = Oracle(trained, photograph(name))
+    [mask] = segment(oracle.path, "--boxes", box)
+    oracle.check(mask, box)
+
+
+def test_a_checkpoint_in_metas_format(astronaut, tmp_path):
     import torch
-    from transformers import SamConfig, SamModel
 
-    torch.manual_seed(0)
-    model = SamModel(
-        SamConfig(
-            vision_config={"image_size": size, "output_channels": 64, "num_pos_feats": 32, **vision},
-            prompt_encoder_config={"image_size": size, "hidden_size": 64},
-            mask_decoder_config={"hidden_size": 64, "mlp_dim": 96, "iou_head_hidden_dim": 24, **decoder},
-        )
-    ).requires_grad_(False)
-    for name, weight in model.named_parameters():
-        if "norm" in name:
-            weight.normal_(name.endswith("weight"), 0.1)
-        else:
-            weight.normal_(
-                0, 1 if "embed" in name and weight.ndim == 2 else weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.1
-            )
-    return model.eval()
+    from sam_models import meta_state_dict
+
+    torch.save(meta_state_dict(astronaut.model), tmp_path / "sam_vit_b.pth")
+    [mask] = segment(astronaut.path, "--boxes", "20,15,365,511", "--model", tmp_path / "sam_vit_b.pth")
+    (tmp_path / "sam_vit_b.pth").unlink()
+    astronaut.check(mask, [20, 15, 365, 511])
 
 
-def vision(depth, heads, head_size, window, global_blocks, **more):
-    sizes = {"num_hidden_layers": depth, "num_attention_heads": heads, "hidden_size": heads * head_size}
-    return {**sizes, "mlp_dim": 58, "window_size": window, "global_attn_indexes": global_blocks, **more}
+def test_previous_masks(astronaut, tmp_path):
+    """One object brings logits, and the other only pixels."""
+    coarse, logits, _ = astronaut.candidates([20, 15, 365, 511])
+    np.save(tmp_path / "logits.npy", coarse.numpy())
+    Image.fromarray(logits[0] > 0).save(tmp_path / "pixels.png")
+    click = [[150, 350, 1]]
+    previous = ["--mask", tmp_path / "logits.npy", "--mask", tmp_path / "pixels.png"]
+    exact, rough = segment(astronaut.path, "--points", [click, click], *previous)
+    astronaut.check(exact, points=click, previous=coarse[0])
+    assert iou(pixels_of(rough), logits[0] > 0) > 0.9
+    assert iou(pixels_of(exact), astronaut.candidates(points=click)[1][0] > 0) < 0.8
+
+
+def test_everything(astronaut):
+    import torch
+    from torchvision.ops import masks_to_boxes, nms
+
+    centres = (np.arange(6) + 0.5) / 6 * 512
+    answers = [astronaut.candidates(points=[[x, y, 1]], ambiguous=True) for y in centres for x in centres]
+    logits, scores = (torch.from_numpy(np.concatenate([answer[part] for answer in answers])) for part in (1, 2))
+    good = (scores > 0.88) & ((logits > 1).sum((1, 2)) >= 0.95 * (logits > -1).sum((1, 2)))
+    pixels, scores = logits[good] > 0, scores[good]
+    kept = nms(masks_to_boxes(pixels) + torch.tensor([0, 0, 1, 1]), scores, 0.7)
+    assert 5 < len(kept) < good.sum() < len(good)
+    masks = segment(astronaut.path, "--everything", "--grid", 6, "--precision", "fp32")
+    for mask, index in zip(masks, kept, strict=True):
+        check_mask(mask, pixels[index].numpy(), scores[index])
 
 
 PROPORTIONS = {
-    "heads of 14, as in SlimSAM": (256, vision(3, 3, 14, 7, [1]), {}),
-    "heads of 80, as in ViT-H": (320, vision(4, 2, 80, 14, [3]), {"num_attention_heads": 2, "num_hidden_layers": 3}),
+    "heads of 14, as in SlimSAM": (256, (3, 3, 14, 7, [1]), {}, {}),
+    "heads of 80, as in ViT-H": (320, (4, 2, 80, 14, [3]), {}, {"num_attention_heads": 2, "num_hidden_layers": 3}),
     "no positions or biases": (
         128,
-        vision(2, 4, 8, 4, [], use_rel_pos=False, use_abs_pos=False, qkv_bias=False),
+        (2, 4, 8, 4, []),
+        {"use_rel_pos": False, "use_abs_pos": False, "qkv_bias": False},
         {"num_multimask_outputs": 2, "iou_head_depth": 4},
     ),
 }
@@ -178,8 +155,10 @@ PROPORTIONS = {
 def test_other_proportions(proportions, device, tmp_path):
     import torch
 
-    size = PROPORTIONS[proportions][0]
-    model = seeded_sam(*PROPORTIONS[proportions])
+    from sam_models import SMALL_DECODER, seeded_sam, vision
+
+    size, blocks, switches, decoder = PROPORTIONS[proportions]
+    model = seeded_sam(size, vision(*blocks, **switches), SMALL_DECODER | decoder)
     model.save_pretrained(tmp_path / "sam", max_shard_size="300KB")
     options = ["--device", device, "--precision", "fp32"]
 
@@ -200,10 +179,10 @@ def test_other_proportions(proportions, device, tmp_path):
 
 
 def test_a_checkpoints_own_preprocessing_is_used(tmp_path):
-    size, *proportions = next(iter(PROPORTIONS.values()))
-    model = seeded_sam(size, *proportions)
-    frame = {"size": {"longest_edge": size}, "pad_size": {"height": size, "width": size}}
-    oracle = Oracle(model, photograph("chelsea.png"), image_mean=[0.1, 0.5, 0.9], image_std=[0.5, 0.2, 0.4], **frame)
+    from sam_models import small_sam
+
+    model = small_sam()
+    oracle = Oracle(model, photograph("chelsea.png"), image_mean=[0.1, 0.5, 0.9], image_std=[0.5, 0.2, 0.4])
     model.save_pretrained(tmp_path)
     oracle.processor.save_pretrained(tmp_path)
     [mask] = segment(oracle.path, "--boxes", "[30, 40, 300, 250]", "--model", tmp_path, "--precision", "fp32")

@@ -1,12 +1,14 @@
 """The segment command and checkpoints, on a tiny seeded SAM."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
+from onnx import helper
 from PIL import Image
 
-from harness import TINY_DETECTOR, pliant
+from harness import TINY_DETECTOR, make_model, pliant, port, save_model
 from tiny_sam import CONFIG, checkpoint_files, save_checkpoint, seeded_weights
 
 BOXES = "[[12, 21, 59, 43], [23, 6, 43, 11]]"
@@ -48,6 +50,13 @@ def test_every_back_end_agrees(device):
         assert got["area"] == pytest.approx(wanted["area"], abs=1)
 
 
+def test_a_pattern_to_keep_in_fp32_may_be_meant_for_either_half():
+    narrow = ["--boxes", BOXES, "--precision", "fp16"]
+    for pattern in ["/vision_encoder/*", "/mask_decoder/*"]:
+        assert masks(*narrow, "--keep-fp32", pattern) != masks(*narrow)
+    assert "matches the name of no node" in segment("a.png", *narrow, "--keep-fp32", "/absent", status=2).stderr
+
+
 def test_an_overhanging_box_is_clipped():
     assert masks("--boxes", "[[-20, 10, 900, 736]]") == masks("--boxes", "[[0, 10, 64, 48]]")
 
@@ -55,6 +64,81 @@ def test_an_overhanging_box_is_clipped():
 def test_prompts_from_a_file(folder):
     (folder / "boxes.txt").write_text(BOXES + "\r\n", encoding="utf-16")
     assert masks("--boxes", "@boxes.txt") == masks("--boxes", BOXES)
+
+
+def test_a_previous_mask_from_a_picture_or_from_json(folder):
+    pixels = np.zeros((48, 64), np.uint8)
+    pixels[:, 16:32] = 1
+    Image.fromarray(pixels).save("mask.png")
+    (folder / "mask.json").write_text(json.dumps({"masks": [{"rle": {"size": [48, 64], "counts": "Ph0Ph0P`1"}}]}))
+    plain, *improved = (
+        masks("--boxes", "16,0,32,48", *more) for more in ([], ["--mask", "mask.png"], ["--mask", "mask.json"])
+    )
+    assert plain != improved[0] == improved[1] == masks("--mask", "mask.png")
+
+
+def test_everything_is_filtered_by_score_area_and_overlap():
+    every = ["--everything", "--grid", "3", "--min-stability", "0"]
+    found = masks(*every, "--max-overlap", "1", "--min-score=-1")
+    scores = [mask["score"] for mask in found]
+    assert scores == sorted(scores, reverse=True)
+    assert masks("--points", "32,24")[0] in found
+    limit, least = (scores[4] + scores[5]) / 2, sorted(mask["area"] for mask in found)[4]
+    assert masks(*every, "--max-overlap", "1", f"--min-score={limit}") == found[:5]
+    large = masks(*every, "--max-overlap", "1", "--min-score=-1", "--min-area", least)
+    assert large == [mask for mask in found if mask["area"] >= least] != found
+    assert masks(*every, "--max-overlap", "0", "--min-score=-1") == found[:1]
+
+
+def toy_pair(folder, channels=4):
+    """An encoder for 32-pixel pictures, and a decoder whose only mask is the first channel of what that makes."""
+    folder.mkdir(exist_ok=True)
+    convolution = helper.make_node("Conv", ["x", "w"], ["features"], strides=[16, 16])
+    weights = {"w": np.full((4, 3, 16, 16), 0.01, np.float32)}
+    encoder = make_model([convolution], [port("x", [1, 3, 32, 32])], [port("features", None)], weights)
+    nodes = [
+        helper.make_node("Gather", ["image_embeddings", "first"], ["masks"], axis=1),
+        helper.make_node("ReduceMax", ["point_coords"], ["largest"], axes=[2], keepdims=0),
+        helper.make_node("Mul", ["largest", "point_labels"], ["weighted"]),
+        helper.make_node("ReduceMax", ["weighted"], ["iou_predictions"], axes=[1]),
+    ]
+    inputs = [
+        port("image_embeddings", [1, channels, 2, 2]),
+        port("point_coords", [1, "n", 2]),
+        port("point_labels", [1, "n"]),
+    ]
+    decoder = make_model(nodes, inputs, [port("masks", None), port("iou_predictions", None)], {"first": [0]})
+    return save_model(encoder, folder / "z.onnx"), save_model(decoder, folder / "y.onnx")
+
+
+def test_an_onnx_pair_however_it_is_named(folder):
+    picture = np.zeros((64, 64, 3), np.uint8)
+    picture[:, 32:] = 255
+    Image.fromarray(picture).save("a.png")
+    encoder, decoder = toy_pair(folder / "pair")
+    [mask] = masks("--points", "20,6", "--decoder", decoder, model=encoder)
+    assert (mask["score"], mask["box"][1:]) == (10, [0, 64, 64])
+    assert 28 < mask["box"][0] < 34
+    assert masks("--points", "20,6", model="pair") == [mask]
+    (folder / "pair" / "config.yaml").write_text("encoder_model_path: z.onnx\ndecoder_model_path: C:\\models\\y.onnx\n")
+    assert masks("--points", "20,6", model=shutil.make_archive("packed", "zip", folder, "pair")) == [mask]
+    decoder.unlink()
+    done = segment("a.png", "--points", "20,6", model=shutil.make_archive("packed", "zip", folder, "pair"), status=2)
+    assert "packed.zip/config.yaml names the file" in done.stderr
+
+
+def test_halves_that_do_not_fit(folder):
+    encoder, decoder = toy_pair(folder, channels=8)
+
+    def complaint(first, second):
+        return segment("a.png", "--points", "20,6", "--decoder", second, model=first, status=2).stderr
+
+    assert f"{decoder} expects 'image_embeddings' (1x8x2x2), but {encoder} gives 'features' (1x4x2x2)" in complaint(
+        encoder, decoder
+    )
+    assert "gives 'image_embeddings' (1x16x8x8)" in complaint("sam", decoder)
+    assert "expected the inputs 'image_embeddings', 'point_coords'" in complaint(decoder, encoder)
+    assert "expected one input of Nx3xSxS or HxWx3, but found 'image_embeddings'" in complaint(decoder, decoder)
 
 
 def test_a_bad_picture_does_not_stop_the_others(folder):
@@ -72,6 +156,12 @@ def test_a_bad_picture_does_not_stop_the_others(folder):
         (["--boxes", "[[1, 2, 3]]"], "box 1 needs 4 numbers"),
         (["--boxes", "[[1, 2, 3, 4], [30, 20, 10, 40]]"], "box 2 [30, 20, 10, 40] is inverted"),
         (["--boxes", "[[70, 2, 80, 4]]"], "a.png: box 1 [70, 2, 80, 4] lies wholly outside"),
+        (["--points", "[[70, 2]]"], "[70, 2] of object 1 lies outside the picture, which is 64 wide and 48 high"),
+        (["--boxes", BOXES, "--everything"], "choose one way"),
+        (["--boxes", BOXES, "--grid", "4"], "--grid has a meaning only with --everything"),
+        (["--everything", "--grid", "0"], "from 1 to 256"),
+        (["--boxes", BOXES, "--mask", "b.png"], "for each of the 2 objects, but --mask gives 1"),
+        (["--boxes", BOXES, "--mask", "sam/config.json"], "expected a line of 'pliant segment --json'"),
         (["--boxes", BOXES, "-o", "masks.gif"], ".png"),
         (["--boxes", BOXES, "-o", "nowhere/masks.png"], "no folder nowhere"),
         (["--boxes", BOXES, "-o", "./a.png"], "overwrite"),
@@ -110,16 +200,29 @@ def config_with(**vision):
     return json.dumps(CONFIG | {"vision_config": CONFIG["vision_config"] | vision}).encode()
 
 
+def test_sizes_come_from_the_weights_and_not_from_the_config(folder):
+    wanted = masks("--boxes", BOXES)
+    wrong = config_with(
+        image_size=64, window_size=4, num_attention_heads=3, num_hidden_layers=1, global_attn_indexes=[]
+    )
+    (folder / "sam" / "config.json").write_bytes(wrong)
+    assert masks("--boxes", BOXES) == wanted
+
+
+def test_weights_that_are_no_part_of_sam_are_pointed_out(folder):
+    more = checkpoint_files(seeded_weights() | {"mask_decoder.hf_token.weight": np.zeros(3, np.float32)})
+    done = segment("a.png", "--boxes", BOXES, model=save_checkpoint(folder / "hq", more))
+    assert "left out, such as 'mask_decoder.hf_token.weight'" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("config.json", None, "there is no sam/config.json"),
         ("config.json", b'{"model_type": "sam",\n]', "line 2"),
         ("config.json", b"<!doctype html>", "an HTML page"),
-        ("config.json", config_with(window_size="3"), "'vision_config.window_size' must be a number"),
-        ("config.json", config_with(num_attention_heads=0), "from 1 to"),
-        ("config.json", config_with(window_size=4), "layers.0.attn.rel_pos_h' is 5x6"),
-        ("config.json", config_with(num_hidden_layers=1), "the weights hold 'vision_encoder.layers.1' too"),
+        ("config.json", config_with(layer_norm_eps="3"), "'vision_config.layer_norm_eps' must be a number"),
+        ("config.json", config_with(use_rel_pos=False, num_attention_heads=0), "from 1 to"),
         ("config.json", config_with(num_hidden_layers=3), "layers.2.layer_norm1.weight' is missing"),
         ("model.safetensors", None, "there is no sam/model.safetensors"),
         ("model.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

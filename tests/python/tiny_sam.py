@@ -14,7 +14,7 @@ CONFIG = {
         "window_size": 3,
         "global_attn_indexes": [1],
     },
-    "mask_decoder_config": {"num_attention_heads": 2, "num_hidden_layers": 1, "iou_head_depth": 2},
+    "mask_decoder_config": {"num_attention_heads": 2, "num_hidden_layers": 1},
 }
 
 
@@ -36,6 +36,14 @@ def weight_shapes():
         shapes |= {f"{block}.attn.rel_pos_{axis}": (distances, 6) for axis in "hw"}
     for name in ["no_mask_embed", "not_a_point_embed", *(f"point_embed.{label}" for label in range(4))]:
         shapes[f"prompt_encoder.{name}.weight"] = (1, 16)
+    masks = {
+        "conv1": (2, 1, 2, 2),
+        "layer_norm1": (2,),
+        "conv2": (8, 2, 2, 2),
+        "layer_norm2": (8,),
+        "conv3": (16, 8, 1, 1),
+    }
+    layers |= {f"prompt_encoder.mask_embed.{name}": shape for name, shape in masks.items()}
 
     decoder = {f"transformer.layers.0.layer_norm{index}": (16,) for index in [1, 2, 3, 4]}
     decoder |= {f"transformer.layers.0.mlp.lin{index}": (16, 16) for index in [1, 2]}

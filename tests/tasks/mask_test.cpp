@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/scratch.h"
 #include "support/tensors.h"
 #include "tasks/segment/mask_tracer.h"
+#include "tasks/segment/previous_mask.h"
+#include "tasks/segment/run_writer.h"
+#include "tasks/segment/upsampler.h"
 
 namespace pliant::testing {
 namespace {
@@ -58,9 +62,50 @@ TEST(MaskTracer, MatchesResizingTwice) {
   }
 }
 
+class UpsamplerOn : public ::testing::TestWithParam<const char*> {};
+INSTANTIATE_TEST_SUITE_P(, UpsamplerOn, ::testing::Values("reference", "cuda"));
+
+TEST_P(UpsamplerOn, GivesTheTracersMasks) {
+  constexpr int kLogits = 16;
+  for (const BackendReport& backend :
+       GetParam() == std::string("cuda") ? survey_backends() : std::vector<BackendReport>{}) {
+    if (backend.name == "cuda" && !backend.usable) GTEST_SKIP() << "no GPU: " << backend.problem;
+  }
+  const Upsampler upsampler(GetParam(), kLogits);
+  const Tensor logits = random_tensor({3, kLogits, kLogits}, 1);
+  const std::vector<int64_t> chosen{2, 0};
+  for (const auto& [width, height] : {std::pair{70, 97}, {41, 64}, {9, 5}, {1, 1}}) {
+    const MaskTracer tracer(Frame(width, height, 64), kLogits);
+    for (const float threshold : {-9.0F, -1.0F, 0.0F, 9.0F}) {
+      const std::vector<Mask> masks = upsampler.trace(tracer, logits, chosen, threshold);
+      for (size_t i = 0; i < chosen.size(); ++i) {
+        const Mask wanted = tracer.trace(logits.values<float>().subspan(chosen[i] * kLogits * kLogits), threshold);
+        EXPECT_EQ(masks.at(i).runs, wanted.runs) << width << "x" << height << " above " << threshold;
+        EXPECT_EQ(masks.at(i).box, wanted.box);
+      }
+    }
+  }
+}
+
+TEST(Mask, PixelsComeBackFromTheLogitsThatAreMadeOfThem) {
+  const Frame frame(96, 48, 64);
+  RunWriter writer(96, 48);
+  for (int x = 24; x < 60; ++x) writer.add(x, 12, 48);
+  const Mask mask = std::move(writer).finish();
+  const Mask traced = MaskTracer(frame, 16).trace(logits_of(mask, frame, 16).values<float>(), 0);
+  EXPECT_EQ(traced.box, mask.box);
+  EXPECT_GT(traced.area, 0.98 * static_cast<double>(mask.area));  // its corners are rounded
+}
+
 TEST(Mask, CountsAreThoseOfPycocotools) {
   const Mask mask{.width = 30, .height = 40, .runs = {0, 3, 82, 33, 7, 33, 1041, 1}};
   EXPECT_EQ(mask.coco_counts(), "03b2n0eM0ZP1PO");
+  const Mask read = Mask::from_coco_counts(30, 40, mask.coco_counts());
+  EXPECT_EQ(read.runs, mask.runs);
+  EXPECT_EQ(read.area, 70);
+  for (const char* wrong : {"03b2n0eM0ZP1", "03b2n0eM0ZP1PO9", "03b", "0 3", "O"}) {
+    EXPECT_NE(complaint([&] { Mask::from_coco_counts(30, 40, wrong); }), "no error") << wrong;
+  }
 }
 
 }  // namespace

@@ -26,11 +26,11 @@ class TinySam {
 
   Model model() const {
     const Config config(R"({"model_type": "sam", "mask_decoder_config": {"num_attention_heads": 2},
-                            "vision_config": {"image_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2,
-                                              "window_size": 3, "global_attn_indexes": [1]}})",
+                            "vision_config": {"image_size": 32}})",
                         "config.json");
     Checkpoint checkpoint{config, weights};
-    return Model(std::make_shared<ModelData>(ModelData{.source = "tiny", .graphs = build_graphs(checkpoint)}));
+    std::vector<Graph> graphs = build_graphs(checkpoint);
+    return Model(std::make_shared<ModelData>(ModelData{"tiny", std::move(graphs), checkpoint.assets}));
   }
 
   Tensors weights;
@@ -73,6 +73,11 @@ class TinySam {
          {"no_mask_embed", "not_a_point_embed", "point_embed.0", "point_embed.1", "point_embed.2", "point_embed.3"}) {
       add(fmt::format("prompt_encoder.{}.weight", name), {1, 16}, 1);
     }
+    add_layer("prompt_encoder.mask_embed.conv1", {2, 1, 2, 2});
+    add_layer("prompt_encoder.mask_embed.layer_norm1", {2});
+    add_layer("prompt_encoder.mask_embed.conv2", {8, 2, 2, 2});
+    add_layer("prompt_encoder.mask_embed.layer_norm2", {8});
+    add_layer("prompt_encoder.mask_embed.conv3", {16, 8, 1, 1});
     add("mask_decoder.iou_token.weight", {1, 16});
     add("mask_decoder.mask_tokens.weight", {4, 16});
     for (const int i : {0, 1}) {
@@ -116,6 +121,31 @@ TEST(Segmenter, AnObjectsMaskDoesNotDependOnItsCompany) {
     distinct.insert(alone.runs);
   }
   EXPECT_EQ(distinct.size(), together.size());
+}
+
+TEST(Segmenter, EachObjectHasItsOwnPreviousMask) {
+  const Segmenter segmenter(TinySam().model(), {.device = "reference"});
+  const EncodedPicture picture = segmenter.encode(noise(50, 37));
+  const std::vector<Mask> first = segmenter.segment(picture, kMixedPrompts, {.keep_logits = true});
+  std::vector<Prompt> prompts(3, kMixedPrompts[0]);
+  prompts[1].previous = std::make_shared<Mask>(first[1]);
+  prompts[2].previous = std::make_shared<Mask>(first[2]);
+  const std::vector<Mask> together = segmenter.segment(picture, prompts);
+  EXPECT_EQ(together[0].runs, first[0].runs);
+  for (const size_t i : {1, 2}) {
+    EXPECT_EQ(together[i].runs, segmenter.segment(picture, {prompts[i]}).at(0).runs);
+    EXPECT_NE(together[i].runs, together[i - 1].runs);
+  }
+  EXPECT_THAT(complaint([&] { segmenter.segment(noise(37, 50), {prompts[1]}); }), HasSubstr("is 50x37"));
+}
+
+TEST(Segmenter, AnEngineWithoutTheFrameAssetGivesTheSameMasks) {
+  const Model model = TinySam().model();
+  const Model older(std::make_shared<ModelData>(ModelData{"tiny", {model.data()->graphs[0], model.data()->graphs[1]}}));
+  const auto runs = [](const Model& used) {
+    return Segmenter(used, {.device = "reference"}).segment(noise(50, 37), {kMixedPrompts[0]}).at(0).runs;
+  };
+  EXPECT_EQ(runs(older), runs(model));
 }
 
 TEST(Segmenter, ServesSeveralThreads) {

@@ -1,7 +1,8 @@
+#include <algorithm>
 #include <numbers>
 
 #include "base/fail.h"
-#include "models/sam/sam.h"
+#include "models/sam/parts.h"
 
 namespace pliant::sam {
 namespace {
@@ -9,9 +10,9 @@ namespace {
 using Value = Layers::Value;
 
 constexpr const char* kMaskTokens = "mask_decoder.mask_tokens.weight";
-constexpr double kUpscaleEpsilon = 1e-6;
-constexpr double kFinalEpsilon = 1e-5;
-constexpr int64_t kHypernetworkDepth = 3;
+constexpr const char* kLayers = "mask_decoder.transformer.layers";
+/// Of the norms that follow a convolution.
+constexpr double kPixelEpsilon = 1e-6;
 
 /// Tokens [objects, count, width], and the encoding of their places that queries and keys add to them.
 struct Sequence {
@@ -23,16 +24,18 @@ struct Sequence {
 /// lets a prompt change them, so the work before that is shared.
 class Decoder {
  public:
-  explicit Decoder(const Checkpoint& checkpoint)
-      : net_("decoder", checkpoint),
-        geometry_(geometry_of(net_)),
-        width_(geometry_.embedding_width),
+  Decoder(const Checkpoint& checkpoint, const Design& design, bool takes_masks)
+      : net_(takes_masks ? "refiner" : "decoder", checkpoint),
+        weights_(checkpoint.weights),
+        design_(design),
+        names_(design.names),
+        takes_masks_(takes_masks),
+        width_(net_.shape_of(kMaskTokens, 2)[1]),
         mask_count_(net_.shape_of(kMaskTokens, 2)[0]),
-        heads_(net_.config().integer("mask_decoder_config.num_attention_heads", 8, 1, 1024)),
-        epsilon_(net_.config().real("mask_decoder_config.layer_norm_eps", 1e-6)) {}
+        heads_(net_.config().integer("mask_decoder_config.num_attention_heads", 8, 1, 1024)) {}
 
   Graph build() && {
-    const int64_t grid = geometry_.grid;
+    const int64_t grid = design_.grid;
     const Value embeddings = net_.input("image_embeddings", DType::kF32, {1, width_, grid, grid});
     const Value coordinates = net_.input("point_coords", DType::kF32, {"objects", "points", 2});
     const Value labels = net_.input("point_labels", DType::kF32, {"objects", "points"});
@@ -40,14 +43,13 @@ class Decoder {
 
     Sequence image = image_sequence(embeddings);
     Sequence prompt = prompt_sequence(coordinates, labels);
-    const int64_t depth = net_.config().integer("mask_decoder_config.num_hidden_layers", 2, 1, 1024);
-    if (net_.has(layer_name(depth) + ".self_attn.q_proj.weight")) {
-      fail("config.json gives the decoder {} layers, but the weights hold '{}' too", depth, layer_name(depth));
-    }
-    for (int64_t i = 0; i < depth; ++i) two_way_layer(prompt, image, layer_name(i), i == 0);
+    const int64_t depth = std::max(list_length(weights_, kLayers),
+                                   net_.config().integer("mask_decoder_config.num_hidden_layers", 1, 1, 1024));
+    for (int64_t i = 0; i < depth; ++i) two_way_layer(prompt, image, fmt::format("{}.{}", kLayers, i), i == 0);
     attend(prompt, image, "mask_decoder.transformer.final_attn_token_to_image");
     const Value tokens =
-        net_.layer_norm(prompt.tokens, "mask_decoder.transformer.layer_norm_final_attn", width_, kFinalEpsilon);
+        net_.layer_norm(prompt.tokens, fmt::format("mask_decoder.transformer.{}_final_attn", names_.norm), width_,
+                        design_.final_epsilon);
 
     net_.output("low_res_masks", masks(image.tokens, tokens, wanted));
     net_.output("iou_predictions", scores(tokens, wanted));
@@ -55,15 +57,11 @@ class Decoder {
   }
 
  private:
-  static std::string layer_name(int64_t index) { return fmt::format("mask_decoder.transformer.layers.{}", index); }
-
   /// Random Fourier features of [rows, count, 2] points that run from -1 to 1 across the image. The product with the
   /// two rows of frequencies is spelled element by element, so that no coordinate is ever stored in half precision.
   Value encode_places(const Value& points) {
-    const char* name = "shared_image_embedding.positional_embedding";
-    if (!net_.has(name) && net_.has("prompt_encoder.shared_embedding.positional_embedding")) {
-      name = "prompt_encoder.shared_embedding.positional_embedding";  // tied, and saved under either name
-    }
+    const std::string& name =
+        names_.frequencies[!net_.has(names_.frequencies[0]) && net_.has(names_.frequencies[1]) ? 1 : 0];
     const Value frequencies = net_.parameter(name, {2, width_ / 2});
     const Value across = net_.multiply(net_.slice(points, 2, 0, 1), net_.slice(frequencies, 0, 0, 1));
     const Value down = net_.multiply(net_.slice(points, 2, 1, 2), net_.slice(frequencies, 0, 1, 2));
@@ -73,17 +71,44 @@ class Decoder {
 
   Sequence image_sequence(const Value& embeddings) {
     net_.enter("image");
-    const int64_t grid = geometry_.grid;
+    const int64_t grid = design_.grid;
     const auto centre = [&](int64_t cell) { return static_cast<float>(2 * cell + 1) / static_cast<float>(grid) - 1; };
     std::vector<float> centres;
     for (int64_t i = 0; i < grid * grid; ++i) centres.insert(centres.end(), {centre(i % grid), centre(i / grid)});
     const Value tokens = net_.transpose(net_.reshape(embeddings, {1, width_, grid * grid}), {0, 2, 1});
-    return {net_.add(tokens, net_.parameter("prompt_encoder.no_mask_embed.weight", {1, width_})),
-            encode_places(net_.constant(Tensor::of({1, grid * grid, 2}, centres)))};
+    const Value masks = takes_masks_
+                            ? embed_masks(net_.input("mask_input", DType::kF32, {"objects", 1, 4 * grid, 4 * grid}))
+                            : net_.parameter("prompt_encoder.no_mask_embed.weight", {1, width_});
+    return {net_.add(tokens, masks), encode_places(net_.constant(Tensor::of({1, grid * grid, 2}, centres)))};
+  }
+
+  /// Two 2x2 convolutions of stride 2 and a 1x1 one make a token of each 4x4 logits. With those 16 side by side, each
+  /// is a matrix product.
+  Value embed_masks(const Value& logits) {
+    const int64_t grid = design_.grid;
+    // [objects, y, y1, y2, x, x1, x2] -> [objects, y, x, y1, x1, y2, x2]
+    Value x = net_.transpose(net_.reshape(logits, {0, grid, 2, 2, grid, 2, 2}), {0, 1, 4, 2, 5, 3, 6});
+    int64_t inputs = 1;
+    for (size_t index = 0; index < names_.mask_embedding.size(); index += 2) {
+      const bool last = index + 1 == names_.mask_embedding.size();
+      const std::string layer = "prompt_encoder." + names_.mask_embedding[index];
+      const int64_t outputs = last ? width_ : net_.shape_of(layer + ".weight", 4)[0];
+      const int64_t side = last ? 1 : 2;
+      net_.enter(layer);
+      const Value kernel =
+          net_.transpose(net_.parameter(layer + ".weight", {outputs, inputs, side, side}), {2, 3, 1, 0});
+      x = net_.op("MatMul", {net_.reshape(x, {0, -1, side * side * inputs}), net_.reshape(kernel, {-1, outputs})});
+      x = net_.add(x, net_.parameter(layer + ".bias", {outputs}));
+      if (last) break;
+      x = net_.layer_norm(x, "prompt_encoder." + names_.mask_embedding[index + 1], outputs, kPixelEpsilon);
+      x = net_.activation(x, "gelu");
+      inputs = outputs;
+    }
+    return x;
   }
 
   Value embed_points(const Value& coordinates, const Value& labels) {
-    const auto size = static_cast<float>(geometry_.image_size);
+    const auto size = static_cast<float>(design_.frame);
     const Value centres = net_.add(coordinates, net_.scalar(0.5F));
     Value points = encode_places(net_.add(net_.multiply(centres, net_.scalar(2 / size)), net_.scalar(-1)));
     // Joining them makes the model demand a label for every point, where broadcasting would let too few pass.
@@ -94,7 +119,7 @@ class Decoder {
     };
     points = where_label(kPadding, net_.parameter("prompt_encoder.not_a_point_embed.weight", {1, width_}));
     for (const int label : {kBackground, kForeground, kBoxTopLeft, kBoxBottomRight}) {
-      const Value meaning = net_.parameter(fmt::format("prompt_encoder.point_embed.{}.weight", label), {1, width_});
+      const Value meaning = net_.parameter(fmt::format("{}.{}.weight", names_.point_meanings, label), {1, width_});
       points = where_label(label, net_.add(points, meaning));
     }
     return points;
@@ -146,8 +171,8 @@ class Decoder {
 
   void two_way_layer(Sequence& prompt, Sequence& image, const std::string& layer, bool first) {
     const auto normalise = [&](Sequence& sequence, int index) {
-      sequence.tokens =
-          net_.layer_norm(sequence.tokens, fmt::format("{}.layer_norm{}", layer, index), width_, epsilon_);
+      sequence.tokens = net_.layer_norm(sequence.tokens, fmt::format("{}.{}{}", layer, names_.norm, index), width_,
+                                        design_.layer_epsilon);
     };
     if (first) {
       prompt.tokens = attention(prompt.tokens, prompt.tokens, prompt.tokens, layer + ".self_attn");
@@ -168,13 +193,20 @@ class Decoder {
     normalise(image, 4);
   }
 
-  Value perceptron(Value x, const std::string& layer, int64_t depth, int64_t outputs) {
-    const int64_t hidden = net_.width_of(layer + ".proj_in");
-    x = net_.activation(net_.linear(x, layer + ".proj_in", width_, hidden), "relu");
-    for (int64_t i = 0; i < depth - 2; ++i) {
-      x = net_.activation(net_.linear(x, fmt::format("{}.layers.{}", layer, i), hidden, hidden), "relu");
+  Value perceptron(Value x, const std::string& name, int64_t outputs) {
+    std::vector<std::string> layers;
+    const int64_t numbered =
+        std::max<int64_t>(list_length(weights_, name + ".layers"), names_.names_outer_layers ? 0 : 1);
+    if (names_.names_outer_layers) layers.push_back(name + ".proj_in");
+    for (int64_t i = 0; i < numbered; ++i) layers.push_back(fmt::format("{}.layers.{}", name, i));
+    if (names_.names_outer_layers) layers.push_back(name + ".proj_out");
+    int64_t inputs = width_;
+    for (const std::string& layer : std::span(layers).first(layers.size() - 1)) {
+      const int64_t hidden = net_.width_of(layer);
+      x = net_.activation(net_.linear(x, layer, inputs, hidden), "relu");
+      inputs = hidden;
     }
-    return net_.linear(x, layer + ".proj_out", hidden, outputs);
+    return net_.linear(x, layers.back(), inputs, outputs);
   }
 
   /// A 2x2 transposed convolution of stride 2 turns each token into four. As a matrix product it leaves those four
@@ -188,23 +220,23 @@ class Decoder {
   }
 
   Value masks(const Value& image, const Value& tokens, const Value& wanted) {
-    const int64_t middle = net_.shape_of("mask_decoder.upscale_conv1.weight", 4)[1];
-    const int64_t channels = net_.shape_of("mask_decoder.upscale_conv2.weight", 4)[1];
-    Value pixels = upscale(image, "mask_decoder.upscale_conv1", width_, middle);
-    pixels =
-        net_.activation(net_.layer_norm(pixels, "mask_decoder.upscale_layer_norm", middle, kUpscaleEpsilon), "gelu");
-    pixels = net_.activation(upscale(pixels, "mask_decoder.upscale_conv2", middle, channels), "gelu");
+    const auto name = [&](size_t index) { return "mask_decoder." + names_.upscaling[index]; };
+    const int64_t middle = net_.shape_of(name(0) + ".weight", 4)[1];
+    const int64_t channels = net_.shape_of(name(2) + ".weight", 4)[1];
+    Value pixels = upscale(image, name(0), width_, middle);
+    pixels = net_.activation(net_.layer_norm(pixels, name(1), middle, kPixelEpsilon), "gelu");
+    pixels = net_.activation(upscale(pixels, name(2), middle, channels), "gelu");
 
     std::vector<Value> filters;
     for (int64_t i = 0; i < mask_count_; ++i) {
       const std::string layer = fmt::format("mask_decoder.output_hypernetworks_mlps.{}", i);
       net_.enter(layer);
-      filters.push_back(perceptron(net_.slice(tokens, 1, i + 1, i + 2), layer, kHypernetworkDepth, channels));
+      filters.push_back(perceptron(net_.slice(tokens, 1, i + 1, i + 2), layer, channels));
     }
     net_.enter("mask_decoder");
     const Value chosen = net_.gather(net_.concat(filters, 1), 1, wanted);
     const Value logits = net_.op("MatMul", {chosen, net_.transpose(pixels, {0, 2, 1})});
-    const int64_t grid = geometry_.grid;
+    const int64_t grid = design_.grid;
     // [objects, masks, y, x, y1, x1, y2, x2] -> [objects, masks, y, y1, y2, x, x1, x2]
     const Value ordered =
         net_.transpose(net_.reshape(logits, {0, 0, grid, grid, 2, 2, 2, 2}), {0, 1, 2, 4, 6, 3, 5, 7});
@@ -213,24 +245,31 @@ class Decoder {
 
   Value scores(const Value& tokens, const Value& wanted) {
     const std::string layer = "mask_decoder.iou_prediction_head";
-    const int64_t depth = net_.config().integer("mask_decoder_config.iou_head_depth", 3, 2, 1024);
     net_.enter(layer);
-    return net_.gather(perceptron(net_.gather(tokens, 1, net_.integer(0)), layer, depth, mask_count_), 1, wanted);
+    return net_.gather(perceptron(net_.gather(tokens, 1, net_.integer(0)), layer, mask_count_), 1, wanted);
   }
 
   Layers net_;
-  Geometry geometry_;
+  const Tensors& weights_;
+  const Design& design_;
+  const Spelling& names_;
+  bool takes_masks_;
   int64_t width_;
   int64_t mask_count_;
   int64_t heads_;
-  double epsilon_;
   std::map<Value, Value> placed_;
 };
 
 }  // namespace
 
-int64_t mask_count(const Graph& decoder) { return decoder.weights.at(kMaskTokens).shape().at(0); }
+int64_t mask_count(const Graph& decoder) {
+  const auto tokens = decoder.weights.find(kMaskTokens);
+  if (tokens == decoder.weights.end()) fail("the decoder takes 'mask_indices', but has no weight '{}'", kMaskTokens);
+  return tokens->second.shape().at(0);
+}
 
-Graph build_decoder(const Checkpoint& checkpoint) { return Decoder(checkpoint).build(); }
+Graph build_decoder(const Checkpoint& checkpoint, const Design& design, bool takes_masks) {
+  return Decoder(checkpoint, design, takes_masks).build();
+}
 
 }  // namespace pliant::sam

@@ -1,33 +1,31 @@
 #pragma once
 
-#include "models/layers.h"
+#include <string>
+#include <vector>
 
-// Segment Anything (Kirillov et al., 2023), from a checkpoint of transformers' SamModel. Sizes below are ViT-B's.
+#include "formats/checkpoint.h"
+#include "graph/graph.h"
+
+// Segment Anything (Kirillov et al., 2023), SlimSAM (Chen et al., 2023) and EfficientViT-SAM (Zhang et al., 2024).
 namespace pliant::sam {
-
-/// pixel_values [batch, 3, 1024, 1024] -> image_embeddings [batch, 256, 64, 64]
-Graph build_encoder(const Checkpoint& checkpoint);
-
-/// image_embeddings [1, 256, 64, 64], point_coords [objects, points, 2], point_labels [objects, points] and
-/// mask_indices [masks] -> low_res_masks [objects, masks, 256, 256] and iou_predictions [objects, masks].
-/// Mask 0 is the single answer; the others are the candidates for an ambiguous click.
-Graph build_decoder(const Checkpoint& checkpoint);
-
-/// Read back from the graphs that the two functions above made.
-int64_t image_size(const Graph& encoder);
-int64_t mask_count(const Graph& decoder);
 
 enum PointLabel { kPadding = -1, kBackground, kForeground, kBoxTopLeft, kBoxBottomRight };
 
-/// The sizes that both graphs depend on.
-struct Geometry {
-  int64_t image_size;
-  int64_t patch_size;
-  /// Patches along each side.
-  int64_t grid;
-  int64_t embedding_width;
-};
+/// An asset: the side of the square that prompts lie in, as a decimal number. The encoder may see a smaller one.
+constexpr const char* kFrameAsset = "prompt_frame";
 
-Geometry geometry_of(const Layers& layers);
+/// Whether the weights are named as transformers, Meta's code or EfficientViT's names them.
+bool recognises(const Tensors& weights);
+
+/// Three graphs, here with ViT-B's sizes:
+///   encoder: pixel_values [batch, 3, 1024, 1024] -> image_embeddings [batch, 256, 64, 64]
+///   decoder: image_embeddings [1, 256, 64, 64], point_coords [objects, points, 2], point_labels [objects, points] and
+///            mask_indices [masks] -> low_res_masks [objects, masks, 256, 256] and iou_predictions [objects, masks].
+///            Mask 0 is the single answer; the others are the candidates for an ambiguous click.
+///   refiner: the decoder with mask_input [objects, 1, 256, 256] too, if the checkpoint has the weights for it.
+std::vector<Graph> build_graphs(Checkpoint& checkpoint);
+
+/// Read back from a decoder or refiner that `build_graphs` made.
+int64_t mask_count(const Graph& decoder);
 
 }  // namespace pliant::sam

@@ -12,12 +12,13 @@ int scaled(int length, int longest, int side) {
 
 }  // namespace
 
-Frame::Frame(int width, int height, int side)
+Frame::Frame(int width, int height, int side, bool stretched)
     : width_(width),
       height_(height),
       side_(side),
-      scaled_width_(scaled(width, std::max(width, height), side)),
-      scaled_height_(scaled(height, std::max(width, height), side)) {}
+      stretched_(stretched),
+      scaled_width_(stretched ? side : scaled(width, std::max(width, height), side)),
+      scaled_height_(stretched ? side : scaled(height, std::max(width, height), side)) {}
 
 std::array<float, 2> Frame::place(float x, float y) const {
   return {static_cast<float>(x * (static_cast<double>(scaled_width_) / width_)),

@@ -2,22 +2,20 @@
 
 #include <array>
 
-#include "pliant/segment.h"
-#include "tasks/picture/feed.h"
-
 namespace pliant {
 
-/// How a picture sits in SAM's square input: scaled until its long side fills it, in the top left corner.
+/// How a picture sits in SAM's square: scaled until its long side fills it, in the top left corner. SAM 2 stretches it
+/// over the whole square.
 class Frame {
  public:
-  Frame(int width, int height, int side);
+  Frame(int width, int height, int side, bool stretched = false);
 
-  Placement placement() const { return {scaled_width_, scaled_height_, side_, side_}; }
   std::array<float, 2> place(float x, float y) const;
 
   int width() const { return width_; }
   int height() const { return height_; }
   int side() const { return side_; }
+  bool stretched() const { return stretched_; }
   int scaled_width() const { return scaled_width_; }
   int scaled_height() const { return scaled_height_; }
 
@@ -25,6 +23,7 @@ class Frame {
   int width_;
   int height_;
   int side_;
+  bool stretched_;
   int scaled_width_;
   int scaled_height_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tasks/segment/run_writer.h"
+
 namespace pliant {
 namespace {
 
@@ -19,66 +21,28 @@ Between locate(int index, int from, int to) {
   return {first, std::min(first + 1, from - 1), place - static_cast<float>(first)};
 }
 
-/// From `first` to `last`, both included.
-struct Range {
-  int first = 1 << 30;
-  int last = -1;
-
-  void include(int index) { *this = {std::min(first, index), std::max(last, index)}; }
-};
-
 /// The pixels along one axis that have a tap within `logits`.
 template <typename Taps>
-Range pixels_near(const std::vector<Taps>& taps, Range logits) {
-  Range pixels;
+Extent pixels_near(const std::vector<Taps>& taps, Extent logits) {
+  Extent pixels;
   for (int i = 0; i < static_cast<int>(taps.size()); ++i) {
     if (taps[i].at.back() >= logits.first && taps[i].at.front() <= logits.last) pixels.include(i);
   }
   return pixels;
 }
 
-/// Takes the object's stretches in column order.
-class RunWriter {
- public:
-  explicit RunWriter(Mask& mask) : mask_(mask) {}
-
-  void add(int x, int top, int bottom) {
-    const auto start = static_cast<uint32_t>(x) * mask_.height + top;
-    if (start != end_ || mask_.runs.empty()) mask_.runs.insert(mask_.runs.end(), {start - end_, 0});
-    mask_.runs.back() += bottom - top;
-    mask_.area += bottom - top;
-    end_ = start + (bottom - top);
-    columns_.include(x);
-    rows_.include(top);
-    rows_.include(bottom - 1);
-  }
-
-  void finish() {
-    const auto total = static_cast<uint32_t>(mask_.width) * mask_.height;
-    if (end_ < total) mask_.runs.push_back(total - end_);
-    if (mask_.area == 0) return;
-    mask_.box = {static_cast<float>(columns_.first), static_cast<float>(rows_.first),
-                 static_cast<float>(columns_.last + 1), static_cast<float>(rows_.last + 1)};
-  }
-
- private:
-  Mask& mask_;
-  uint32_t end_ = 0;
-  Range columns_;
-  Range rows_;
-};
-
 }  // namespace
 
 MaskTracer::MaskTracer(const Frame& frame, int logits_side)
     : logits_side_(logits_side),
-      columns_(taps_for(frame.width(), frame.scaled_width(), frame.side(), logits_side)),
-      rows_(taps_for(frame.height(), frame.scaled_height(), frame.side(), logits_side)) {}
+      columns_(taps_for(frame, frame.width(), frame.scaled_width(), logits_side)),
+      rows_(taps_for(frame, frame.height(), frame.scaled_height(), logits_side)) {}
 
-std::vector<MaskTracer::Taps> MaskTracer::taps_for(int pixels, int scaled, int side, int logits_side) {
+std::vector<MaskTracer::Taps> MaskTracer::taps_for(const Frame& frame, int pixels, int scaled, int logits_side) {
+  const int side = frame.stretched() ? logits_side : frame.side();  // with nothing to crop, SAM 2 resizes only once
   std::vector<Taps> taps;
   for (int i = 0; i < pixels; ++i) {
-    const Between in_frame = locate(i, scaled, pixels);
+    const Between in_frame = locate(i, frame.stretched() ? side : scaled, pixels);
     const Between a = locate(in_frame.first, logits_side, side);
     const Between b = locate(in_frame.second, logits_side, side);
     const float share = in_frame.share;
@@ -88,21 +52,20 @@ std::vector<MaskTracer::Taps> MaskTracer::taps_for(int pixels, int scaled, int s
   return taps;
 }
 
-Mask MaskTracer::trace(std::span<const float> logits, float score) const {
-  Range positive_columns;
-  Range positive_rows;
+Mask MaskTracer::trace(std::span<const float> logits, float threshold) const {
+  Extent positive_columns;
+  Extent positive_rows;
   for (int y = 0; y < logits_side_; ++y) {
     for (int x = 0; x < logits_side_; ++x) {
-      if (logits[y * logits_side_ + x] <= 0) continue;
+      if (logits[y * logits_side_ + x] <= threshold) continue;
       positive_columns.include(x);
       positive_rows.include(y);
     }
   }
-  const Range columns = pixels_near(columns_, positive_columns);
-  const Range rows = pixels_near(rows_, positive_rows);
+  const Extent columns = pixels_near(columns_, positive_columns);
+  const Extent rows = pixels_near(rows_, positive_rows);
 
-  Mask mask{.width = static_cast<int>(columns_.size()), .height = static_cast<int>(rows_.size()), .score = score};
-  RunWriter writer(mask);
+  RunWriter writer(static_cast<int>(columns_.size()), static_cast<int>(rows_.size()));
   std::vector<float> column(logits_side_);
   const auto sample = [](const float* values, const Taps& taps) {
     return values[taps.at[0]] * taps.weights[0] + values[taps.at[1]] * taps.weights[1] +
@@ -114,12 +77,11 @@ Mask MaskTracer::trace(std::span<const float> logits, float score) const {
     }
     for (int y = rows.first; y <= rows.last; ++y) {
       const int top = y;
-      while (y <= rows.last && sample(column.data(), rows_[y]) > 0) ++y;
+      while (y <= rows.last && sample(column.data(), rows_[y]) > threshold) ++y;
       if (y > top) writer.add(x, top, y);
     }
   }
-  writer.finish();
-  return mask;
+  return std::move(writer).finish();
 }
 
 }  // namespace pliant

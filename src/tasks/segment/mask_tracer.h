@@ -14,18 +14,21 @@ namespace pliant {
 /// and only the neighbourhood of positive logits is visited, so the cost follows the object's size, not the picture's.
 class MaskTracer {
  public:
-  MaskTracer(const Frame& frame, int logits_side);
-
-  Mask trace(std::span<const float> logits, float score) const;
-
- private:
   /// The logits that make one pixel along one axis. The first is the lowest, and the last the highest.
   struct Taps {
     std::array<int, 4> at;
     std::array<float, 4> weights;
   };
 
-  static std::vector<Taps> taps_for(int pixels, int scaled, int side, int logits_side);
+  MaskTracer(const Frame& frame, int logits_side);
+
+  Mask trace(std::span<const float> logits, float threshold) const;
+
+  const std::vector<Taps>& columns() const { return columns_; }
+  const std::vector<Taps>& rows() const { return rows_; }
+
+ private:
+  static std::vector<Taps> taps_for(const Frame& frame, int pixels, int scaled, int logits_side);
 
   int logits_side_;
   std::vector<Taps> columns_;

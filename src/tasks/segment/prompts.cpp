@@ -98,6 +98,13 @@ std::vector<Prompt> fit_prompts(std::vector<Prompt> prompts, int width, int heig
   const auto bottom = static_cast<float>(height);
   for (size_t i = 0; i < prompts.size(); ++i) {
     Prompt& prompt = prompts[i];
+    if (const Mask* previous = prompt.previous.get(); previous != nullptr && !previous->runs.empty()) {
+      if (previous->width != width || previous->height != height) {
+        fail("the previous mask of object {} is {}x{}, but must be the picture's size, {}x{}", i + 1, previous->width,
+             previous->height, width, height);
+      }
+      if (!prompt.box && prompt.points.empty() && previous->area > 0) prompt.box = previous->box;
+    }
     if (!prompt.box && prompt.points.empty()) fail("object {} has neither a box nor a point", i + 1);
     if (prompt.box) prompt.box = fit_box(*prompt.box, i + 1, right, bottom);
     for (const Point& point : prompt.points) {

@@ -13,7 +13,8 @@ namespace pliant {
 /// With both, each box goes with the list of points in its place.
 std::vector<Prompt> parse_prompts(std::string_view boxes, std::string_view points);
 
-/// Clips boxes to a picture. Throws for a prompt that is empty, inverted or outside it.
+/// Clips boxes to a picture, and gives a lone previous mask its own box. Throws for a prompt that is empty, inverted or
+/// outside it.
 std::vector<Prompt> fit_prompts(std::vector<Prompt> prompts, int width, int height);
 
 }  // namespace pliant
