@@ -10,7 +10,6 @@ namespace pliant {
 
 /// Resamples one axis. New pixel i is
 ///   clamp((rounding + sum over t of (weights[i * taps + t] * old[first[i] + t] >> term_shift)) >> shift, 0, most)
-/// Every tap lies inside the picture.
 struct AxisFilter {
   int taps = 0;
   std::vector<int32_t> first;
@@ -41,12 +40,17 @@ struct ResampleJob {
   const uint8_t* pixels = nullptr;
   int width = 0;
   int height = 0;
+  /// Every tap lies inside the picture.
   AxisFilter across;
+  /// A tap beyond an edge reads the edge.
   AxisFilter down;
   int canvas_width = 0;
   int canvas_height = 0;
   int left = 0;
   int top = 0;
+  /// The picture and the canvas both lie column by column in memory. A job with its axes swapped thus filters the
+  /// columns first.
+  bool transposed = false;
 };
 
 /// Works on the host; a back end with memory of its own overrides it. Used by one thread at a time.

@@ -96,6 +96,8 @@ def test_an_interrupted_run_resumes(outputs):
     for name in written():
         Path(name).unlink()
     interrupt(*outputs)
+    if outputs:
+        Path("yolo/B.txt.4242-7.tmp").write_text("half written")
     done = segment("photos", *outputs, "-v")
     assert "resuming" in done.stderr
     assert 1 <= done.stderr.count("encoder call") < 4

@@ -67,6 +67,7 @@ TEST_P(Feed, NormalisesAndPads) {
   recipe.padding_grey = 6;
   recipe.blue_first = true;
   EXPECT_THAT(values({1, 1, 2, 1, 1, 0}), ElementsAre(2, 19, 0.5, 4, 0, 0.5));
+  picture = picture.resized(1, 9);  // Pillow takes this one's columns first
   recipe.channels_last = true;
   recipe.type = DType::kF16;
   EXPECT_THAT(values({1, 1, 1, 3, 0, 1}), ElementsAre(2, 0.5, 0, 19, 4, 0.5, 2, 0.5, 0));

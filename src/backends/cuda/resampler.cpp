@@ -56,11 +56,13 @@ class CudaResampler final : public Resampler {
         .across = arguments_of(job.across, across),
         .down = arguments_of(job.down, down),
         .width = job.width,
+        .height = job.height,
         .canvas_width = job.canvas_width,
         .canvas_height = job.canvas_height,
         .left = job.left,
         .top = job.top,
         .element_bytes = format().element_bytes,
+        .transposed = job.transposed,
         .blue_first = format().blue_first,
         .channels_last = format().channels_last,
     };

@@ -1,4 +1,5 @@
 #include "base/fail.h"
+#include "base/onnx_type.h"
 #include "models/blip/blip.h"
 
 namespace pliant::blip {
@@ -61,13 +62,20 @@ class Decoder {
     by_picture_ = net_.concat({sizes, head}, 0);
     cross_shape_ = net_.concat(
         {net_.slice(sizes, 0, 0, 1), net_.integers({text_.heads, image_positions(net_)[1], text_.head_size})}, 0);
-    parents_ = net_.op("Reshape", {parents, net_.op("Shape", {net_.reshape(ids, {-1})})});
+    const Value captions = net_.op("Shape", {net_.reshape(ids, {-1})});
+    parents_ = net_.op("Reshape", {parents, captions});
 
-    cache_shape_ = net_.op("Shape", {cache_name("past", 0, "key")});
+    const Value first_cache = net_.op("Shape", {cache_name("past", 0, "key")});
+    cache_shape_ = net_.concat({captions, net_.slice(first_cache, 0, 1, 4)}, 0);
     const Value slots =
-        net_.op("Range", {net_.integer(0), net_.gather(cache_shape_, 0, net_.integer(2)), net_.integer(1)});
+        net_.op("Range", {net_.integer(0), net_.gather(first_cache, 0, net_.integer(2)), net_.integer(1)});
     is_past_ = net_.reshape(net_.op("Less", {slots, position}), {-1, 1});
     mask_ = net_.op("Where", {net_.op("Greater", {slots, position}), net_.scalar(kMasked), net_.scalar(0)});
+  }
+
+  /// The cast lets a caller declare the caches in 16 bits.
+  Value read_cache(const Value& cache, const Value& shape) {
+    return net_.op("Reshape", {net_.op("Cast", {cache}, {{"to", onnx_type_code(DType::kF32)}}), shape});
   }
 
   Value embed(const Value& ids, const Value& position) {
@@ -87,7 +95,7 @@ class Decoder {
     // Later slots get the new row too. They are masked, and need only be finite.
     const auto extend = [&](const char* kind) {
       const Value row = project(kind);
-      const Value past = net_.gather(net_.op("Reshape", {cache_name("past", index, kind), cache_shape_}), 0, parents_);
+      const Value past = read_cache(net_.gather(cache_name("past", index, kind), 0, parents_), cache_shape_);
       Value present = net_.op("Where", {is_past_, past, row});
       net_.output(cache_name("present", index, kind), present);
       return present;
@@ -105,8 +113,8 @@ class Decoder {
     Value q = net_.linear(x, layer + ".query", text_.width, text_.width);
     net_.enter(layer);
     q = net_.transpose(net_.op("Reshape", {q, by_picture_}), {0, 2, 1, 3});
-    const Value k = net_.op("Reshape", {cache_name("cross", index, "key"), cross_shape_});
-    const Value v = net_.op("Reshape", {cache_name("cross", index, "value"), cross_shape_});
+    const Value k = read_cache(cache_name("cross", index, "key"), cross_shape_);
+    const Value v = read_cache(cache_name("cross", index, "value"), cross_shape_);
     return net_.reshape(net_.transpose(net_.attention(q, k, v, 4, text_.head_size), {0, 2, 1, 3}), {-1, text_.width});
   }
 

@@ -30,12 +30,7 @@ void rename_value(Graph& graph, const std::string& from, const std::string& to) 
 /// Inputs and outputs keep their declared types, and in fp32 every step would round all the caches again.
 void declare_caches_as(Graph& graph, DType type) {
   for (Port& port : graph.inputs) {
-    if (!is_cache(port)) continue;
-    const std::string wide = port.name + ".float32";
-    rename_value(graph, port.name, wide);
-    graph.nodes.insert(graph.nodes.begin(),
-                       {wide, "Cast", "", {port.name}, {wide}, {{"to", onnx_type_code(DType::kF32)}}});
-    port.type = type;
+    if (is_cache(port)) port.type = type;
   }
   for (Port& port : graph.outputs) {
     if (!is_cache(port)) continue;

@@ -7,8 +7,8 @@
 namespace pliant {
 namespace {
 
-/// Just over the distance of a diagonal staircase from its line.
-constexpr double kTolerance = 0.75;
+/// In pixels. With less, the steps of a slanting edge would each keep their corners.
+constexpr double kTolerance = 1;
 constexpr int64_t kSpeckRatio = 1000;
 /// Clockwise, from the right.
 constexpr std::array<Vertex, 4> kSteps{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/fail.h"
 #include "tasks/folder/describe.h"
@@ -99,6 +100,25 @@ void Outputs::check_no_labels(const std::vector<PictureFile>& pictures) const {
   for (const PictureFile& picture : pictures) {
     for (const std::string& file : labels_of(picture)) {
       if (path_exists(file)) fail("{} exists already: choose another folder, or pass --overwrite", file);
+    }
+  }
+}
+
+// write_file calls its drafts FILE.PROCESS-NUMBER.tmp.
+void Outputs::remove_drafts(const std::vector<PictureFile>& pictures) const {
+  std::map<fs::path, std::set<fs::path>> names_in;
+  for (const PictureFile& picture : pictures) {
+    for (const std::string& file : files_of(picture)) {
+      names_in[fs::path(file).parent_path()].insert(fs::path(file).filename());
+    }
+  }
+  for (const auto& [folder, names] : names_in) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+      const fs::path stem = entry->path().stem();
+      const bool is_numbered = stem.extension().string().find_first_not_of(".-0123456789") == std::string::npos;
+      if (entry->path().extension() == ".tmp" && is_numbered && names.contains(stem.stem()))
+        unlink(entry->path().c_str());
     }
   }
 }

@@ -33,6 +33,8 @@ class Outputs {
   std::string journal_path() const;
   /// Throws if a picture has labels already: they may be someone's work.
   void check_no_labels(const std::vector<PictureFile>& pictures) const;
+  /// Deletes what a killed run had half written of these pictures' files.
+  void remove_drafts(const std::vector<PictureFile>& pictures) const;
 
   bool draws() const { return !paths_.drawings.empty(); }
   bool lists_classes() const;

@@ -55,7 +55,11 @@ class Runner {
         files_(list_pictures(job.arguments, job.outputs.drawings)),
         outputs_(job.outputs, task, files_) {
     if (files_.size() > 1) open_journal();
-    if (!job.overwrite && !(journal_ && journal_->resumes())) outputs_.check_no_labels(files_);
+    if (journal_ && journal_->resumes()) {
+      outputs_.remove_drafts(files_);
+    } else if (!job.overwrite) {
+      outputs_.check_no_labels(files_);
+    }
     for (const PictureFile& file : files_) is_earlier_.push_back(was_done(file));
     const size_t earlier = std::count(is_earlier_.begin(), is_earlier_.end(), true);
     if (earlier > 0) fmt::print(stderr, "resuming: {} of {} pictures were done before\n", earlier, files_.size());

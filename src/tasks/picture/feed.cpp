@@ -41,21 +41,29 @@ PixelFormat format_of(const FeedRecipe& recipe) {
   return format;
 }
 
-ResampleJob job_for(const Picture& picture, const Placement& place, Resampling resampling) {
+ResampleJob job_for(const Picture& picture, Placement place, Resampling resampling) {
   if (place.width < 1 || place.height < 1 || place.left < 0 || place.top < 0 ||
       place.width > place.canvas_width - place.left || place.height > place.canvas_height - place.top) {
     fail("a picture of {}x{} at ({}, {}) does not lie on a canvas of {}x{}", place.width, place.height, place.left,
          place.top, place.canvas_width, place.canvas_height);
   }
+  int width = picture.width();
+  int height = picture.height();
+  const bool transposed = filters_columns_first(resampling, width - place.width, height - place.height);
+  if (transposed) {
+    std::swap(width, height);
+    place = {place.height, place.width, place.canvas_height, place.canvas_width, place.top, place.left};
+  }
   return {.pixels = picture.bytes().data(),
-          .width = picture.width(),
-          .height = picture.height(),
-          .across = filter_across(resampling, picture.width(), place.width),
-          .down = filter_down(resampling, picture.height(), place.height),
+          .width = width,
+          .height = height,
+          .across = filter_across(resampling, width, place.width),
+          .down = filter_down(resampling, height, place.height),
           .canvas_width = place.canvas_width,
           .canvas_height = place.canvas_height,
           .left = place.left,
-          .top = place.top};
+          .top = place.top,
+          .transposed = transposed};
 }
 
 }  // namespace

@@ -59,26 +59,31 @@ AxisFilter antialiased(Resampling resampling, int from, int to) {
   return filter;
 }
 
-/// Two neighbours, however much the picture shrinks. Beyond an edge, both are the edge's pixel.
+/// Two neighbours, however much the picture shrinks. Near an edge, a row takes the edge's pixel whole, but a column
+/// takes it twice, and rounds each share.
 AxisFilter two_neighbours(int from, int to, bool is_down) {
   const double scale = 1 / (static_cast<double>(to) / from);
-  AxisFilter filter{.taps = std::min(2, from)};
-  filter.weights.resize(static_cast<size_t>(filter.taps) * to);
+  AxisFilter filter{.taps = is_down ? 2 : std::min(2, from)};
   for (int i = 0; i < to; ++i) {
-    const auto position = static_cast<float>((i + 0.5) * scale - 0.5);
+    auto position = static_cast<float>((i + 0.5) * scale - 0.5);
+    if (!is_down) position = std::clamp(position, 0.0F, static_cast<float>(from - 1));
     const auto before = static_cast<int>(std::floor(position));
-    const float share = !is_down && (before < 0 || before >= from - 1) ? 0 : position - std::floor(position);
-    const int first = std::clamp(before, 0, from - filter.taps);
-    filter.first.push_back(first);
-    for (const auto& [at, weight] : {std::pair(before, 1 - share), std::pair(before + 1, share)}) {
-      filter.weights[static_cast<size_t>(i) * filter.taps + std::clamp(at, 0, from - 1) - first] +=
-          static_cast<int32_t>(std::lrint(weight * (1 << kOpenCvBits)));
+    filter.first.push_back(is_down ? before : std::min(before, from - filter.taps));
+    const float share = position - static_cast<float>(filter.first.back());
+    for (int tap = 0; tap < filter.taps; ++tap) {
+      filter.weights.push_back(static_cast<int32_t>(std::lrint((tap == 0 ? 1 - share : share) * (1 << kOpenCvBits))));
     }
   }
   return filter;
 }
 
 }  // namespace
+
+// Pillow 13 does so where it saves work.
+bool filters_columns_first(Resampling resampling, int width_lost, int height_lost) {
+  const bool is_pillow = resampling == Resampling::kPillowBilinear || resampling == Resampling::kPillowBicubic;
+  return is_pillow && height_lost > std::max(0, 2 * width_lost);
+}
 
 // OpenCV keeps 7 bits after the point between the passes, and 2 in each term of the second.
 AxisFilter filter_across(Resampling resampling, int from, int to) {

@@ -10,13 +10,14 @@ struct Rgb {
   int channel[3];
 };
 
-// New pixel `at` of a line whose old pixels are `stride` elements apart.
+// New pixel `at` of a line whose `length` old pixels are `stride` elements apart.
 template <typename Source>
-__device__ Rgb filtered(const FilterArguments& filter, int at, const Source* line, long long stride) {
-  const Source* in = line + filter.first[at] * stride;
+__device__ Rgb filtered(const FilterArguments& filter, int at, const Source* line, int length, long long stride) {
+  const int first = filter.first[at];
   const int* weights = filter.weights + (long long)at * filter.taps;
   Rgb sum = {{filter.rounding, filter.rounding, filter.rounding}};
-  for (int tap = 0; tap < filter.taps; ++tap, in += stride) {
+  for (int tap = 0; tap < filter.taps; ++tap) {
+    const Source* in = line + min(max(first + tap, 0), length - 1) * stride;
     const int weight = weights[tap];
 #pragma unroll
     for (int c = 0; c < 3; ++c) sum.channel[c] += (weight * in[c]) >> filter.term_shift;
@@ -30,7 +31,8 @@ __device__ inline void resample_across(const ResampleArguments& args) {
   const int x = blockIdx.x * kResampleThreads + threadIdx.x;
   const long long y = blockIdx.y;
   if (x >= args.across.size) return;
-  const Rgb pixel = filtered(args.across, x, args.pixels + y * args.width * 3, 3);
+  const unsigned char* row = args.pixels + 3 * y * (args.transposed ? 1 : args.width);
+  const Rgb pixel = filtered(args.across, x, row, args.width, 3 * (args.transposed ? args.height : 1));
 #pragma unroll
   for (int c = 0; c < 3; ++c) args.rows[(y * args.across.size + x) * 3 + c] = pixel.channel[c];
 }
@@ -41,9 +43,10 @@ __device__ inline void resample_down(const ResampleArguments& args) {
   const int column = x - args.left, row = y - args.top;
   Rgb pixel = {{kPaddingByte, kPaddingByte, kPaddingByte}};
   if (column >= 0 && column < args.across.size && row >= 0 && row < args.down.size) {
-    pixel = filtered(args.down, row, args.rows + column * 3, args.across.size * 3);
+    pixel = filtered(args.down, row, args.rows + column * 3, args.height, args.across.size * 3);
   }
-  const long long place = (long long)y * args.canvas_width + x;
+  const long long place =
+      args.transposed ? (long long)x * args.canvas_height + y : (long long)y * args.canvas_width + x;
   const long long plane = (long long)args.canvas_width * args.canvas_height;
 #pragma unroll
   for (int c = 0; c < 3; ++c) {

@@ -18,9 +18,9 @@ struct ResampleArguments {
   void* canvas;
   const unsigned* elements;  // [3][kPaddingByte + 1]
   FilterArguments across, down;
-  int width, canvas_width, canvas_height, left, top;
+  int width, height, canvas_width, canvas_height, left, top;
   int element_bytes;
-  bool blue_first, channels_last;
+  bool transposed, blue_first, channels_last;
 };
 
 }  // namespace generated
