@@ -7,8 +7,8 @@
 namespace pliant {
 namespace {
 
-/// In pixels. With less, the steps of a slanting edge would each keep their corners.
-constexpr double kTolerance = 1;
+/// In pixels. With much less, the steps of a slanting edge keep their corners.
+constexpr double kTolerance = 0.9;
 constexpr int64_t kSpeckRatio = 1000;
 /// Clockwise, from the right.
 constexpr std::array<Vertex, 4> kSteps{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
