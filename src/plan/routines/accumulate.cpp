@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 
 #include "plan/routines/host.h"
 
@@ -15,8 +15,8 @@ void with_combiner(std::optional<Op> op, Action action) {
   switch (*op) {
     case Op::kAdd: return action([](T a, T b) { return static_cast<T>(Wrapping(a) + Wrapping(b)); });
     case Op::kMul: return action([](T a, T b) { return static_cast<T>(Wrapping(a) * Wrapping(b)); });
-    case Op::kMin: return action([](T a, T b) { return a < b || a != a ? a : b; });
-    default: return action([](T a, T b) { return a > b || a != a ? a : b; });
+    case Op::kMin: return action([](T a, T b) { return a < b || std::isnan(a) ? a : b; });
+    default: return action([](T a, T b) { return a > b || std::isnan(a) ? a : b; });
   }
 }
 

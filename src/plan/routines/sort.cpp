@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -14,7 +15,7 @@ int64_t ordinal_of(T key) {
   if constexpr (std::is_integral_v<T>) {
     return key;
   } else {
-    if (key != key) return std::numeric_limits<int64_t>::max();
+    if (std::isnan(key)) return std::numeric_limits<int64_t>::max();
     using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
     const auto bits = std::bit_cast<Bits>(key);
     return bits < 0 ? std::numeric_limits<Bits>::min() - bits : bits;
