@@ -47,6 +47,11 @@ def test_space_to_depth_with_channels_outermost(run):
     assert_close(run("SpaceToDepth", x, blocksize=2, mode="CRD"), wanted)
 
 
+def test_a_lone_aligned_pixel_is_at_the_centre_as_in_pytorch(run):
+    theta = noise(2, 2, 3)
+    assert_close(run("AffineGrid", theta, np.int64([2, 1, 1, 1]), align_corners=1), theta[:, None, None, :, 2])
+
+
 def test_integer_powers_are_exact(run):
     bases, exponents = np.int64([3, -7, 2, -1, 1, 5, 0]), np.int64([39, 21, 62, -3, 100, -2, 0])
     assert run("Pow", bases, exponents).tolist() == [3**39, (-7) ** 21, 2**62, -1, 1, 0, 1]

@@ -107,8 +107,8 @@ Outputs affine_grid(OpContext& op) {
     for (int64_t column = 0; column < rank; ++column) {
       const auto axis = static_cast<size_t>(rank - column);
       const Dim span = aligns_corners ? max(shape[axis] - 1, 1) : shape[axis];
-      const Expr coordinate = as_real(i[axis] * 2 + (aligns_corners ? 0 : 1), sum->type) / as_real(span, sum->type);
-      sum = sum + theta.at({i[0], i.back(), column}) * (coordinate + -1.0);
+      const Expr coordinate = as_real(i[axis] * 2 + 1 - shape[axis], sum->type) / as_real(span, sum->type);
+      sum = sum + theta.at({i[0], i.back(), column}) * coordinate;
     }
     return sum;
   })};
