@@ -6,9 +6,8 @@ from typing import Any
 
 import torch
 from PIL import Image
-from transformers import SamImageProcessor, SamProcessor
-
-from networks import build
+from torch.nn import functional
+from transformers import SamConfig, SamImageProcessor, SamModel, SamProcessor
 
 BOXES = [[40.0, 60.0, 330.0, 360.0], [235.0, 6.0, 431.0, 115.0]]
 FLAGS = ["--boxes", str(BOXES)]
@@ -18,9 +17,22 @@ TARGET_ON_GPU = 4.0
 ALLOWED_SHARE_OF_PIXELS = 0.02
 
 
+@torch.no_grad()
+def seeded_sam() -> Any:
+    """Its masks are blobs, as objects are. Plain random weights give speckle, with far more runs to write."""
+    model: Any = SamModel(SamConfig(vision_config={"initializer_range": 0.02})).eval()
+    model.shared_image_embedding.positional_embedding.normal_()  # a trained model's scale, which fp16 can follow
+    positions = model.vision_encoder.pos_embed
+    smooth = functional.interpolate(torch.randn(1, positions.shape[3], 5, 5), positions.shape[1:3], mode="bicubic")
+    positions.copy_(30 * smooth.movedim(1, 3))
+    for upscaling in (model.mask_decoder.upscale_conv1, model.mask_decoder.upscale_conv2):
+        upscaling.weight.copy_(upscaling.weight[..., :1, :1].clone())
+    return model
+
+
 def prepare(checkpoint: Path, device: str, dtype: torch.dtype) -> Callable[[Path], torch.Tensor]:
     with torch.device(device):
-        model = build("sam_encoder", seeded=True, attention="sdpa").whole_model
+        model = seeded_sam()
     model.save_pretrained(checkpoint)
     model.to(dtype)
     processor = SamProcessor(SamImageProcessor())
