@@ -17,9 +17,7 @@ class Section {
       : name_(std::move(name)), file_(std::move(file)), line_(line) {}
 
   /// Like darknet, it keeps the first of two values for one key.
-  void set(const std::string& key, std::string value, size_t line) {
-    settings_.try_emplace(key, std::move(value), line);
-  }
+  void set(const std::string& key, const std::string& value, size_t line) { settings_.try_emplace(key, value, line); }
 
   const std::string& name() const { return name_; }
   /// "the [route] at line 12 of yolov3.cfg"

@@ -84,7 +84,7 @@ void load_mmdetection(const std::string& path, const std::string& config, ModelD
 }
 
 void add_export_assets(const std::string& path, std::string_view bytes, const std::string& config, ModelData& model) {
-  for (auto& [key, value] : read_onnx_metadata(bytes)) model.assets[kMetadataAssets + key] = std::move(value);
+  for (auto& [key, value] : read_onnx_metadata(bytes)) model.assets[metadata_asset(key)] = std::move(value);
   const Graph& graph = model.graphs.at(0);
   const fs::path folder = fs::path(path).parent_path();
   if (has_output(graph, "pred_boxes")) {

@@ -9,12 +9,12 @@
 namespace pliant {
 
 /// What mmcv::read_inference_config gives.
-inline const std::string kMmdetectionAsset = "mmdetection.json";
-inline const std::string kDarknetAsset = "darknet.cfg";
+inline constexpr const char* kMmdetectionAsset = "mmdetection.json";
+inline constexpr const char* kDarknetAsset = "darknet.cfg";
 /// Class names, in any form that a file of them may have.
-inline const std::string kLabelsAsset = "labels";
-/// Goes before each key of an ONNX file's metadata.
-inline const std::string kMetadataAssets = "metadata/";
+inline constexpr const char* kLabelsAsset = "labels";
+/// For a key of an ONNX file's metadata.
+inline std::string metadata_asset(const std::string& key) { return "metadata/" + key; }
 
 /// `config` may be empty here and below.
 bool is_darknet(const std::string& path, const std::string& config);

@@ -264,7 +264,7 @@ class Reader {
 
   json call(const std::string& function) {
     if (function == "dict") return entries(")");
-    const json argument = sum();
+    json argument = sum();
     expect(")");
     if (function == "len" && is_whole_list(argument)) return static_cast<int64_t>(argument.size());
     if ((function == "list" || function == "tuple") && argument.is_array()) return argument;

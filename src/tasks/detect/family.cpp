@@ -69,7 +69,7 @@ class Recogniser {
   std::string asset(const std::string& name) const {
     return model_.assets.contains(name) ? model_.assets.at(name) : "";
   }
-  std::string metadata(const std::string& key) const { return asset(kMetadataAssets + key); }
+  std::string metadata(const std::string& key) const { return asset(metadata_asset(key)); }
   /// A number or a list of numbers, which Python and JSON write alike.
   std::vector<double> metadata_numbers(const std::string& key) const {
     if (metadata(key).empty()) return {};

@@ -157,7 +157,7 @@ std::string labels_text(const Labels& labels) {
 
 Labels own_labels(const ModelData& model) {
   const auto& assets = model.assets;
-  for (const std::string& asset : {kLabelsAsset, kMetadataAssets + "names"}) {
+  for (const std::string& asset : {std::string(kLabelsAsset), metadata_asset("names")}) {
     if (assets.contains(asset)) return parse_labels(assets.at(asset), "the class names that come with " + model.source);
   }
   if (assets.contains(kMmdetectionAsset))
