@@ -143,8 +143,8 @@ class Bench:
         early = late // 10
         folder = self.scratch / "folder"
         folder.mkdir()
-        for number in range(late + max(early, 32)):
-            (folder / f"{number:06}.jpg").symlink_to(self.pictures[number % len(self.pictures)])
+        for number, which in enumerate(np.random.default_rng(0).integers(0, len(SIZES), late + max(early, 32))):
+            (folder / f"{number:06}.jpg").symlink_to(self.pictures[which])
         readings: dict[int, list[tuple[float, float]]] = {early: [], late: []}
         times = {}
         with self.start(folder, "--jsonl", self.scratch / "answers.jsonl") as pliant:

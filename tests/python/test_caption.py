@@ -45,7 +45,7 @@ def test_a_batch_gives_what_single_pictures_give(beams):
 
 def test_half_precision_starts_as_full_precision_does(device):
     flags = ["--max-tokens", "3", "--precision"]
-    assert captions(*flags, "fp16", device=device) == captions(*flags, "fp32")
+    assert captions(*flags, "fp16", device=device) == captions(*flags, "fp32", device=device)
 
 
 def test_an_engine_file_holds_the_tokenizer():

@@ -129,7 +129,9 @@ def test_other_settings_start_afresh(words):
 
 def test_labels_that_exist_are_kept():
     Path("photos/B.json").write_text("an afternoon's work")
-    assert "photos/B.json exists already" in segment("photos", "--labelme", "photos", status=2).stderr
+    interrupt("--coco", "coco.json")  # which had no leave to replace it
+    done = segment("photos", "--coco", "coco.json", "--labelme", "photos", status=2)
+    assert "photos/B.json exists already" in done.stderr
     assert Path("photos/B.json").read_text() == "an afternoon's work"
     segment("photos", "--labelme", "photos", "--overwrite")
     assert json.loads(Path("photos/B.json").read_text())["imagePath"] == "B.JPG"

@@ -81,14 +81,18 @@ class Runner {
 
  private:
   void open_journal() {
-    const std::string settings = fmt::format("{}\n{}\n{}", static_cast<int>(task_.kind), task_.settings, job_.settings);
+    // A resumed run replaces label files without asking, so it must write the very same ones.
+    const OutputPaths& paths = job_.outputs;
+    const std::string settings = join({std::to_string(static_cast<int>(task_.kind)), task_.settings, job_.settings,
+                                       paths.yolo, paths.labelme, paths.captions, join(job_.arguments, "\n")},
+                                      "\n");
     if (const std::string path = outputs_.journal_path(); !path.empty()) {
       journal_.emplace(path, settings, job_.restart);
       return;
     }
     try {
       std::error_code ignored;
-      const std::string key = fs::current_path(ignored).string() + join(job_.arguments, "\n") + settings;
+      const std::string key = fs::current_path(ignored).string() + settings;
       journal_.emplace(journal_in_cache(key), settings, job_.restart);
     } catch (const Error& error) {
       log(LogLevel::kInfo, "this run could not be resumed: {}", error.what());

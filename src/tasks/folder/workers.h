@@ -10,42 +10,51 @@
 
 namespace pliant {
 
-/// Threads that take jobs in the order given. At their end they finish the jobs in hand and drop the rest.
+/// Threads that take jobs in strict turn. At their end they finish the jobs in hand and drop the rest.
+///
+/// malloc keeps a heap for each thread, as large as that thread ever needed. If any free thread took the next job, each
+/// would sooner or later hold many pictures at once, and memory would creep up.
 class Workers {
  public:
-  explicit Workers(size_t count) {
-    while (threads_.size() < count) threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  }
+  explicit Workers(size_t count) : workers_(count) {}
 
-  size_t size() const { return threads_.size(); }
+  size_t size() const { return workers_.size(); }
 
   template <typename Job>
   auto start(Job job) {
     const auto task = std::make_shared<std::packaged_task<decltype(job())()>>(std::move(job));
     auto result = task->get_future();
-    const std::lock_guard lock(mutex_);
-    jobs_.emplace_back([task] { (*task)(); });
-    has_job_.notify_one();
+    Worker& worker = workers_[started_++ % workers_.size()];
+    const std::lock_guard lock(worker.mutex);
+    worker.jobs.emplace_back([task] { (*task)(); });
+    worker.has_job.notify_one();
     return result;
   }
 
  private:
-  void work(const std::stop_token& stop) {
-    while (true) {
-      std::unique_lock lock(mutex_);
-      has_job_.wait(lock, stop, [this] { return !jobs_.empty(); });
-      if (stop.stop_requested()) return;
-      const std::function<void()> job = std::move(jobs_.front());
-      jobs_.pop_front();
-      lock.unlock();
-      job();
-    }
-  }
+  struct Worker {
+    Worker() : thread([this](const std::stop_token& stop) { work(stop); }) {}
 
-  std::mutex mutex_;
-  std::condition_variable_any has_job_;
-  std::deque<std::function<void()>> jobs_;
-  std::vector<std::jthread> threads_;
+    void work(const std::stop_token& stop) {
+      while (true) {
+        std::unique_lock lock(mutex);
+        has_job.wait(lock, stop, [this] { return !jobs.empty(); });
+        if (stop.stop_requested()) return;
+        const std::function<void()> job = std::move(jobs.front());
+        jobs.pop_front();
+        lock.unlock();
+        job();
+      }
+    }
+
+    std::mutex mutex;
+    std::condition_variable_any has_job;
+    std::deque<std::function<void()>> jobs;
+    std::jthread thread;
+  };
+
+  std::vector<Worker> workers_;
+  size_t started_ = 0;
 };
 
 }  // namespace pliant
