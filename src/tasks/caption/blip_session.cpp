@@ -7,7 +7,6 @@
 #include "base/parallel.h"
 #include "graph/model_data.h"
 #include "models/blip/blip.h"
-#include "runtime/backend.h"
 
 namespace pliant {
 namespace {
@@ -74,7 +73,8 @@ BlipSession::BlipSession(const Model& model, const EngineOptions& options)
       encoder_(engine_for(model_, options_, "encoder")),
       decoder_(engine_for(model_, options_, "decoder")),
       encoding_(encoder_),
-      turns_{Turn{Context(decoder_)}, Turn{Context(decoder_)}} {}
+      turns_{Turn{Context(decoder_)}, Turn{Context(decoder_)}},
+      copier_(open_backend(options_.device.starts_with("cuda") ? options_.device : "reference")) {}
 
 void BlipSession::lay_out(int64_t pictures, int64_t beams, int64_t slots) {
   const Graph& decoder = model_.data()->graph("decoder");
@@ -141,13 +141,17 @@ void BlipSession::append(const Tokens& tokens, const Tokens& parents) {
   turn.inputs["position"] = Tensor::of<int64_t>({1}, {position_});
   turn.context.enqueue(turn.inputs, turn.outputs);
   turn.context.synchronize();
-  log_probabilities_.reset();
+  log_probabilities_.clear();
   ++position_;
 }
 
 std::span<const float> BlipSession::log_probabilities() {
-  if (!log_probabilities_) log_probabilities_ = decoder_.to_host(last_turn().outputs.at("log_probs"));
-  return log_probabilities_->values<float>();
+  if (log_probabilities_.empty()) {
+    const Tensor& result = last_turn().outputs.at("log_probs");
+    log_probabilities_.resize(result.count());
+    copier_->copy(log_probabilities_.data(), result.data(), result.bytes());
+  }
+  return log_probabilities_;
 }
 
 Tokens BlipSession::likeliest() {

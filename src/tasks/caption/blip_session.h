@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "pliant/engine.h"
+#include "runtime/backend.h"
 #include "tasks/caption/search.h"
 
 namespace pliant {
@@ -45,7 +45,10 @@ class BlipSession final : public NextTokens {
   /// Pictures, beams and slots.
   std::array<int64_t, 3> layout_{};
   int64_t position_ = 0;
-  std::optional<Tensor> log_probabilities_;
+  /// Copies each step's result into the same host memory. Fresh aligned blocks would fragment the heap.
+  std::shared_ptr<Backend> copier_;
+  /// Empty until they are asked for.
+  std::vector<float> log_probabilities_;
 };
 
 }  // namespace pliant

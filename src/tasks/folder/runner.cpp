@@ -1,5 +1,6 @@
 #include "tasks/folder/runner.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,6 +33,19 @@ std::string journal_in_cache(const std::string& key) {
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   return folder / fmt::format("{:016x}.journal", std::hash<std::string>()(key));
+}
+
+/// Hands a spent picture's pages back to the system. Else each decoding thread's heap stays as large as it ever was.
+void release_pages(Picture& picture) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* start = picture.bytes().data();
+  size_t size = picture.bytes().size();
+  if (std::align(page, page, start, size) != nullptr) madvise(start, size / page * page, MADV_DONTNEED);
+}
+
+template <typename T>
+bool is_ready(const std::future<T>& result) {
+  return result.valid() && result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
 /// A picture on its way from the file to the outputs.
@@ -166,6 +180,8 @@ class Runner {
     item.findings.picture = item.file->path;
     item.findings.width = picture.width();
     item.findings.height = picture.height();
+    // Fresh pages slow decoding, which matters only if the model waits for it.
+    if (!outputs_.draws() && !waiting_.empty() && is_ready(waiting_.front().decoded)) release_pages(picture);
     if (outputs_.files_of(*item.file).empty()) return;
     std::optional<Picture> pixels;
     if (outputs_.draws()) pixels = std::move(picture);
@@ -179,8 +195,7 @@ class Runner {
     for (; !answered_.empty(); answered_.pop_front()) {
       Item& item = answered_.front();
       if (item.written.valid()) {
-        const bool is_ready = item.written.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-        if (!is_ready && answered_.size() <= most_left) return;
+        if (!is_ready(item.written) && answered_.size() <= most_left) return;
         item.written.get();
       }
       if (!item.problem.empty() || prints_to_terminal_) progress_->hide();
