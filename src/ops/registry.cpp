@@ -24,8 +24,6 @@ UserOperators& user_operators() {
 
 }  // namespace
 
-void add_feature_operators(Registry& registry);
-
 const Registry& operators() {
   static const Registry registry = [] {
     Registry all;

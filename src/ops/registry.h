@@ -31,6 +31,7 @@ void add_cumulative_operators(Registry& registry);
 void add_deform_operators(Registry& registry);
 void add_determinant_operator(Registry& registry);
 void add_elementwise_operators(Registry& registry);
+void add_feature_operators(Registry& registry);
 void add_gather_operators(Registry& registry);
 void add_generator_operators(Registry& registry);
 void add_grid_operators(Registry& registry);
