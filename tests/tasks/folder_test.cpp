@@ -69,7 +69,7 @@ TEST(Outline, JoinedPartsCoverTheMaskWithFewCorners) {
   Polygon read;
   line.ignore(1);
   for (double x = 0, y = 0; line >> x >> y;)
-    read.push_back({static_cast<int>(x * 200 + 0.5), static_cast<int>(y * 150 + 0.5)});
+    read.push_back({static_cast<int>(std::floor(x * 200 + 0.5)), static_cast<int>(std::floor(y * 150 + 0.5))});
   EXPECT_EQ(read, whole);
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "models/yolo/yolo.h"
 
 namespace pliant::yolo {

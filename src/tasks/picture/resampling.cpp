@@ -37,8 +37,8 @@ AxisFilter antialiased(Resampling resampling, int from, int to) {
   std::vector<double> weights(static_cast<size_t>(filter.taps) * to);
   for (int i = 0; i < to; ++i) {
     const double centre = (i + 0.5) * scale;
-    const int begin = std::max(static_cast<int>(centre - reach + 0.5), 0);
-    const int end = std::min(static_cast<int>(centre + reach + 0.5), from);
+    const int begin = std::max(static_cast<int>(std::floor(centre - reach + 0.5)), 0);
+    const int end = std::min(static_cast<int>(std::floor(centre + reach + 0.5)), from);
     const int first = std::min(begin, from - filter.taps);
     filter.first.push_back(first);
     const std::span<double> own = std::span(weights).subspan(static_cast<size_t>(i) * filter.taps, filter.taps);
