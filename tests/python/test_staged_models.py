@@ -54,7 +54,7 @@ def test_r_cnn_has_a_contract(detector):
     path, _, _ = detector
     outputs = pliant_json("check", path, "--shape", "3x120x160")["outputs"]
     assert (outputs["boxes"], outputs["labels"], outputs["scores"]) == ([None, 4], [None], [None])
-    assert "must be 3" in pliant("check", path, "--shape", "1x120x160", status=1).stderr
+    assert "must be 3" in pliant("check", path, "--shape", "1x120x160", status=1).stdout
 
 
 def prompts(points, size, has_mask=0):
