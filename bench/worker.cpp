@@ -33,6 +33,7 @@ class Worker {
   std::string answer(const std::vector<std::string>& words) {
     const std::string& verb = words.at(0);
     if (verb == "stream") return times(stream(engine_, model_, words.at(1)));
+    if (verb == "prepare") return times({prepare(read_npz(words.at(1)))});
     if (verb == "run") {
       start_run(words.at(1), words.at(2));
     } else if (verb == "time" && run_) {
@@ -54,11 +55,18 @@ class Worker {
     return fmt::format(R"({{"ms": [{}]}})", fmt::join(milliseconds, ", "));
   }
 
+  /// Returns the milliseconds taken.
+  double prepare(const Tensors& inputs) {
+    for (const auto& [name, tensor] : inputs) shapes_[name] = tensor.shape();
+    const auto start = std::chrono::steady_clock::now();
+    engine_.prepare(shapes_);
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+
   /// Gets ready for the inputs in one file, and writes the outputs that the timed path gives for them to another.
   void start_run(const std::string& inputs_path, const std::string& outputs_path) {
     const Tensors inputs = read_npz(inputs_path);
-    for (const auto& [name, tensor] : inputs) shapes_[name] = tensor.shape();
-    engine_.prepare(shapes_);
+    prepare(inputs);
     run_.emplace(engine_, inputs);
     // On a GPU the second call captures a graph, and the third replays it.
     run_->repeat(engine_.device().starts_with("cuda") ? 3 : 1, 0);
