@@ -113,6 +113,7 @@ def test_a_checkpoint_in_metas_format(astronaut, tmp_path):
 def test_previous_masks(astronaut, tmp_path):
     """One object brings logits, and the other only pixels."""
     coarse, logits, _ = astronaut.candidates([20, 15, 365, 511])
+    coarse *= 4  # SAM is unsure of this box, and hardly heeds such faint logits.
     np.save(tmp_path / "logits.npy", coarse.numpy())
     Image.fromarray(logits[0] > 0).save(tmp_path / "pixels.png")
     click = [[150, 350, 1]]
