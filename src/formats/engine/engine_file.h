@@ -13,5 +13,7 @@ void read_engine(const std::string& path, const std::shared_ptr<const MappedFile
 
 /// Replaces `path` in one step. The bytes depend on the model's contents alone.
 void write_engine(const std::string& path, const ModelData& model);
+/// The same bytes, in memory.
+std::string encode_engine(const ModelData& model);
 
 }  // namespace pliant

@@ -177,9 +177,8 @@ class HeaderWriter {
   flatbuffers::FlatBufferBuilder out_;
 };
 
-}  // namespace
-
-void write_engine(const std::string& path, const ModelData& model) {
+/// The pieces are valid only while `use` runs.
+void with_pieces(const ModelData& model, const std::function<void(std::span<const std::string_view>)>& use) {
   // Damaged weights must not be given fresh checksums.
   for (const Graph& graph : model.graphs) model.verify_weights(graph);
 
@@ -191,7 +190,24 @@ void write_engine(const std::string& path, const ModelData& model) {
 
   std::vector<std::string_view> pieces{{reinterpret_cast<const char*>(&preamble), sizeof preamble}, header};
   pieces.insert(pieces.end(), blocks.pieces().begin(), blocks.pieces().end());
-  write_parts(path, pieces);
+  use(pieces);
+}
+
+}  // namespace
+
+void write_engine(const std::string& path, const ModelData& model) {
+  with_pieces(model, [&](std::span<const std::string_view> pieces) { write_parts(path, pieces); });
+}
+
+std::string encode_engine(const ModelData& model) {
+  std::string bytes;
+  with_pieces(model, [&](std::span<const std::string_view> pieces) {
+    size_t size = 0;
+    for (const std::string_view piece : pieces) size += piece.size();
+    bytes.reserve(size);
+    for (const std::string_view piece : pieces) bytes += piece;
+  });
+  return bytes;
 }
 
 }  // namespace pliant
