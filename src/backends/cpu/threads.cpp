@@ -1,7 +1,9 @@
 #include "backends/cpu/threads.h"
 
+#include <dlfcn.h>
 #include <hwy/cache_control.h>
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <exception>
@@ -61,6 +63,15 @@ void wait_until(const Condition& holds) {
       std::this_thread::yield();
     }
   }
+}
+
+/// GNU OpenMP in a forked child would wait for ever for its parent's threads, so they are ended before a fork, and each
+/// side starts new ones. The function is looked up because PyTorch may have loaded an OpenMP that is too old to have
+/// it.
+[[gnu::constructor]] void end_threads_before_forks() {
+  static const auto end_threads =
+      reinterpret_cast<decltype(&omp_pause_resource_all)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  if (end_threads != nullptr) pthread_atfork([] { end_threads(omp_pause_soft); }, nullptr, nullptr);
 }
 
 }  // namespace
