@@ -148,7 +148,7 @@ Tensors Caller::run_stages(const Call& call, std::vector<StepTime>* times) {
   std::vector<Tensor> results;
   try {
     results = Runner(compiled_.backend(), *executor_, between_stages_, launch).run(*call.prepared->staged, inputs);
-  } catch (const Error&) {
+  } catch (...) {
     executor_->synchronize();  // earlier stages may still be reading the inputs, and a fault of theirs came first
     throw;
   }

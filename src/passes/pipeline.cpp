@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "passes/passes.h"
 
@@ -47,6 +48,7 @@ void optimise(Plan& plan, const PassOptions& options) {
   remove_dead_steps(plan);
   for (const auto& [name, pass] : passes) {
     if (!pass) continue;
+    allow_interrupt();
     const auto start = std::chrono::steady_clock::now();
     pass(plan);
     remove_dead_steps(plan);

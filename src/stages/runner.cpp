@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/element.h"
+#include "base/interrupt.h"
 #include "ops/control.h"
 #include "shape/real.h"
 
@@ -72,6 +73,7 @@ Runner::Values Runner::run_graph(StagedGraph& graph, const Values& inputs, const
   for (const Scope::Capture& capture : scope.captures()) frame[capture.own] = outer[capture.outer];
 
   for (Stage* stage = &graph.first_stage(); stage != nullptr;) {
+    allow_interrupt();
     StageCall call = stage->prepare(frame);
     run_plan(call, frame);
     call.inputs.clear();

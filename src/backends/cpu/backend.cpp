@@ -5,6 +5,7 @@
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/products/conv.h"
 #include "backends/cpu/threads.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "plan/faults.h"
 #include "plan/interpret.h"
@@ -62,7 +63,10 @@ class CpuExecutable final : public Executable {
     widen_operands(plan_);
     Team::gather(machine.threads, [&](Team& team) {
       Weights weights(plan_, machine, team);
-      for (const Step& step : plan_.steps) makers_.push_back(prepare_step({plan_, step, machine, weights}));
+      for (const Step& step : plan_.steps) {
+        allow_interrupt();
+        makers_.push_back(prepare_step({plan_, step, machine, weights}));
+      }
       weights.drop_originals();
       weight_bytes_ = weights.bytes();
     });
@@ -128,6 +132,7 @@ class CpuExecutor final : public Executor {
   }
 
   void run_kernel(const Kernel& kernel, const Frame& frame) {
+    allow_interrupt();
     kernel.run(frame);
     if (!failure_.happened.exchange(false)) return;
     const Failure::Check& check = failure_.first;

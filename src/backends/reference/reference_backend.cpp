@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "plan/interpret.h"
 
@@ -55,7 +56,10 @@ class ReferenceExecutor : public Executor {
       memory[static_cast<size_t>(plan.outputs[i])] = arguments.outputs[i];
 
     std::vector<double> times;
-    for (const Step& step : plan.steps) times.push_back(time([&] { interpret(plan, step, binding.symbols, memory); }));
+    for (const Step& step : plan.steps) {
+      allow_interrupt();
+      times.push_back(time([&] { interpret(plan, step, binding.symbols, memory); }));
+    }
     return times;
   }
 };

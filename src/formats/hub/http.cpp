@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 
 namespace pliant::hub {
 namespace {
@@ -98,6 +99,16 @@ size_t on_body(char* data, size_t /*one*/, size_t size, void* context) {
   }
 }
 
+int on_progress(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+  try {
+    allow_interrupt();
+    return 0;
+  } catch (...) {
+    static_cast<Exchange*>(context)->thrown = std::current_exception();
+    return 1;
+  }
+}
+
 /// The curl command and Python read these variables, but the library does not.
 void trust_configured_certificates(CURL* handle) {
   for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
@@ -145,6 +156,9 @@ Response send(const Settings& settings, const std::string& url, uint64_t offset,
   api.set(handle, CURLOPT_HEADERDATA, &exchange);
   api.set(handle, CURLOPT_WRITEFUNCTION, on_body);
   api.set(handle, CURLOPT_WRITEDATA, &exchange);
+  api.set(handle, CURLOPT_NOPROGRESS, 0L);
+  api.set(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
+  api.set(handle, CURLOPT_XFERINFODATA, &exchange);
   trust_configured_certificates(handle);
 
   const CURLcode code = api.perform(handle);

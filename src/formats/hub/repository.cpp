@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "formats/hub/http.h"
 
@@ -39,6 +40,7 @@ void lock(const Descriptor& file, const std::string& path, const std::string& la
   if (errno == EWOULDBLOCK) log(LogLevel::kWarning, "waiting for another download of {}", label);
   while (flock(file.get(), LOCK_EX) != 0) {
     if (errno != EINTR) fail("cannot lock {}: {}", path, system_message());
+    allow_interrupt();
   }
 }
 
