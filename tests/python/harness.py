@@ -13,6 +13,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PLIANT_BIN", ROOT / "build" / "bin")).resolve() / "pliant"
+# For a child process that imports the built package.
+PACKAGE_ENV = {**os.environ, "PYTHONPATH": str(PROGRAM.parents[1] / "python")}
 TINY_DETECTOR = ROOT / "examples" / "tiny_detector.onnx"
 
 

@@ -1,0 +1,185 @@
+"""Running a model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pliant import _native
+from pliant._arguments import Shapes, Values, by_name, engine_options, shapes_and_values
+from pliant._contract import Contract
+from pliant._model import Model, ModelSource, Port
+from pliant._queues import Queues
+from pliant._tensors import NUMPY_TYPES, Tensor, current_stream, from_numbers, gpu_of, importable, stream_handle
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """What a run at some shapes costs, known before anything is allocated."""
+
+    outputs: dict[str, tuple[int | None, ...]]
+    """A size that only a run can tell is None. The other figures then cover the work up to the first such size."""
+    arena_bytes: int
+    weight_bytes: int
+    kernels: int
+
+
+class Engine:
+    """One graph of a model, compiled for a device. It runs every shape that the model accepts, from any thread.
+
+    `device` is "auto", "cpu", "cuda", "cuda:N" or "reference". `precision` is "fp32", "fp16", "bf16" or "auto", which
+    is fp16 on CUDA and fp32 elsewhere. The other options are those of the `pliant` command.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource,
+        device: str = "auto",
+        precision: str = "auto",
+        *,
+        threads: int = 0,
+        graph: str | None = None,
+        keep_fp32: Iterable[str] = (),
+        allow_non_finite: bool = False,
+    ) -> None:
+        keep_fp32 = keep_fp32 if isinstance(keep_fp32, str) else list(keep_fp32)
+        options = engine_options(device, precision, threads, keep_fp32, allow_non_finite, graph)
+        self.model = Model.of(model)
+        self._graph = graph
+        self._native = _native.make_engine(self.model._native, options)
+        self._is_on_gpu = self.device.startswith("cuda")
+        self._input_types = {port.name: port.dtype for port in self.inputs}
+        self._output_names = [port.name for port in self.outputs]
+        self._gives_bfloat16 = any(port.dtype == "bfloat16" for port in self.outputs)
+        self._rebuild = partial(
+            Engine,
+            device=str(device),
+            precision=precision,
+            threads=threads,
+            graph=graph,
+            keep_fp32=keep_fp32,
+            allow_non_finite=allow_non_finite,
+        )
+
+    @property
+    def device(self) -> str:
+        """With "auto" resolved: "cpu", "cuda:0" or "reference"."""
+        return self._native.device()
+
+    @property
+    def precision(self) -> str:
+        return self._native.precision()
+
+    @property
+    def inputs(self) -> list[Port]:
+        """As the model declares them."""
+        return self.model.inputs(self._graph)
+
+    @property
+    def outputs(self) -> list[Port]:
+        return self.model.outputs(self._graph)
+
+    @cached_property
+    def contract(self) -> Contract:
+        return Contract(self.model, self._graph)
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        outputs: Mapping[str, Any] | None = None,
+        stream: Any = None,
+        wait: bool = True,
+    ) -> dict[str, Any]:
+        """Returns the outputs by name, in the graph's order. Raises ShapeError for shapes that the model refuses.
+
+        Inputs are NumPy arrays or DLPack tensors of the declared types, and are not copied if they are contiguous.
+        Outputs are NumPy arrays, or `Tensor`s if they are bfloat16. On a GPU they stay there, as `Tensor`s, if an input
+        is there or if any of these is given:
+
+        `outputs`: tensors on the engine's device to write into, for some outputs or all. They are handed back.
+        `stream`: a CUDA stream or its handle. The default is PyTorch's or CuPy's current one, for their tensors.
+        `wait=False`: returns once the run is queued. `synchronize` then raises its faults, such as an overflow.
+        """
+        if type(inputs) is not dict:
+            by_name(inputs, "the inputs")
+        if outputs is not None:
+            return self._run_on_queue(inputs, by_name(outputs, "the outputs"), stream, wait)
+        if self._is_on_gpu and (stream is not None or not wait or _first_on_gpu(inputs.values()) is not None):
+            return self._run_on_queue(inputs, {}, stream, wait)
+        results = self._native.run(self._importable(inputs, None))
+        return {name: self._public(array) for name, array in results.items()} if self._gives_bfloat16 else results
+
+    def synchronize(self) -> None:
+        """Waits for the runs that were started with `wait=False`, and raises if one of them failed."""
+        if "_queues" in vars(self):
+            self._queues.finish()
+
+    def prepare(self, shapes: Shapes, values: Values | None = None) -> RunPlan:
+        """Does the work of a first call at these shapes ahead of time."""
+        sizes, *costs = self._native.prepare(*shapes_and_values(shapes, values))
+        outputs = {name: tuple(size if size >= 0 else None for size in sizes[name]) for name in self._output_names}
+        return RunPlan(outputs, *costs)
+
+    def tune(self, shapes: Shapes, values: Values | None = None) -> int:
+        """Times a GPU's kernels at these shapes and keeps the best in the user's cache. Returns the steps timed."""
+        return self._native.tune(*shapes_and_values(shapes, values))
+
+    def to_device(self, tensor: Any) -> Any:
+        """The tensor on the engine's device. It is not copied if it is there already."""
+        return self._public(self._native.to_device(importable("the tensor", tensor, None)))
+
+    def to_host(self, tensor: Any) -> Any:
+        """The tensor on the host, once the runs so far have ended. Wait first for other work that writes to it."""
+        self.synchronize()
+        return self._public(self._native.to_host(importable("the tensor", tensor, None)))
+
+    def __repr__(self) -> str:
+        return f"<pliant.Engine of {self.model!r} on {self.device} in {self.precision}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._rebuild, (self.model,)
+
+    @cached_property
+    def _queues(self) -> Queues:
+        return Queues(self._native, shapes_give_sizes=not self.contract.value_inputs)
+
+    def _public(self, array: Any, *origin: Any) -> Any:
+        return Tensor(array, self._native, *origin) if isinstance(array, _native.Array) else array
+
+    def _importable(self, inputs: Mapping[str, Any], stream: int | None) -> dict[str, Any]:
+        arrays = {}
+        for name, value in inputs.items():
+            if type(value) is np.ndarray and value.dtype in NUMPY_TYPES and value.flags.c_contiguous:
+                arrays[name] = value
+            elif type(value) in (list, tuple, bool, int, float):
+                arrays[name] = from_numbers(name, value, self._input_types.get(name, "float64"))
+            else:
+                arrays[name] = importable(name, value, stream)
+        return arrays
+
+    def _run_on_queue(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], stream: Any, wait: bool
+    ) -> dict[str, Any]:
+        if not self._is_on_gpu:
+            stream, wait = 0, True
+        elif stream is None:
+            stream = current_stream(_first_on_gpu([*inputs.values(), *outputs.values()]))
+        handle = stream_handle(stream)
+        arrays = self._importable(inputs, handle)
+        places = {name: importable(name, value, handle, writable=True) for name, value in outputs.items()}
+        queue = self._queues.take(handle, stream)
+        try:
+            made = queue.run(arrays, places, wait)
+        finally:
+            queue.lock.release()
+        origin = handle, None if wait else queue.finish
+        return {
+            name: self._public(made[name], *origin) if name in made else outputs[name] for name in self._output_names
+        }
+
+
+def _first_on_gpu(values: Iterable[Any]) -> Any:
+    return next((value for value in values if gpu_of(value) is not None), None)
