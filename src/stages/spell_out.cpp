@@ -1,11 +1,11 @@
 #include "stages/spell_out.h"
 
 #include <algorithm>
-#include <unordered_set>
 #include <utility>
 
 #include "base/fail.h"
 #include "graph/builder.h"
+#include "graph/pruning.h"
 #include "ops/control.h"
 
 namespace pliant {
@@ -34,19 +34,6 @@ std::optional<int64_t> counted_axis(const Node& node, size_t output) {
 
 bool is_counted(const Node& node) {
   return node.op == "NonZero" || node.op == "NonMaxSuppression" || node.op == "Compress" || node.op == "Unique";
-}
-
-void drop_unused_nodes(Graph& graph) {
-  std::unordered_set<std::string> needed;
-  for (const Port& output : graph.outputs) needed.insert(output.name);
-  std::vector<Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const std::string& name) { return needed.contains(name); })) continue;
-    for (std::string& name : values_read(*node)) needed.insert(std::move(name));
-    kept.push_back(std::move(*node));
-  }
-  std::ranges::reverse(kept);
-  graph.nodes = std::move(kept);
 }
 
 class Speller {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/builder.h"
+#include "graph/pruning.h"
 #include "interop/graph_walk.h"
 
 namespace pliant::interop {
@@ -51,16 +52,7 @@ void rename(Node& node, const Renaming& names) {
 }
 
 void remove_unused(Graph& graph) {
-  std::unordered_set<std::string> needed;
-  for (const Port& output : graph.outputs) needed.insert(output.name);
-  std::vector<Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const std::string& name) { return needed.contains(name); })) continue;
-    for (std::string& name : values_read(*node)) needed.insert(std::move(name));
-    kept.push_back(std::move(*node));
-  }
-  std::ranges::reverse(kept);
-  graph.nodes = std::move(kept);
+  const std::unordered_set<std::string> needed = drop_unused_nodes(graph);
   std::erase_if(graph.weights, [&](const auto& weight) { return !needed.contains(weight.first); });
 }
 
