@@ -16,15 +16,12 @@ namespace {
 
 constexpr int64_t kAnySize = -1;
 
-std::string type_name(DType type) {
-  constexpr std::string_view kNames[] = {"BOOL",   "UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32",
-                                         "UINT64", "INT64", "FP16", "BF16",   "FP32",  "FP64"};
-  return "TYPE_" + std::string(kNames[static_cast<size_t>(type)]);
-}
+std::string type_name(DType type) { return "TYPE_" + std::string(triton_type_name(type)); }
 
-/// Triton's dims leave out the batch axis and cannot be empty.
+/// Triton's dims leave out the batch axis and cannot be empty. With no batch axis, nor can a reshape.
 std::string dims_fields(Shape shape, bool batches, std::string_view separator) {
   if (batches) shape.erase(shape.begin());
+  if (!batches && shape.empty()) shape = {1};
   return shape.empty() ? fmt::format("dims: [1]{}reshape: {{ shape: [] }}", separator)
                        : "dims: " + bracketed(shape, ", ");
 }
@@ -225,8 +222,9 @@ class ConfigCheck {
          reshape != nullptr ? repeated(*reshape, "shape", text_) : repeated(message, "dims", text_)) {
       entry.given.push_back(size->number());
     }
-    entry.shape = entry.given;
     const Shape wanted = open_shape(port);
+    if (wanted.empty() && entry.given == Shape{1}) entry.given.clear();  // Triton has no scalars
+    entry.shape = entry.given;
     if (entry.shape.size() != wanted.size()) {
       const bool repeats_batch = given_batch_ > 0 && entry.shape.size() == wanted.size() + 1;
       const bool lacks_batch = given_batch_ == 0 && entry.shape.size() + 1 == wanted.size();
@@ -351,6 +349,12 @@ class ConfigCheck {
 };
 
 }  // namespace
+
+std::string_view triton_type_name(DType type) {
+  constexpr std::string_view kNames[] = {"BOOL",   "UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32",
+                                         "UINT64", "INT64", "FP16", "BF16",   "FP32",  "FP64"};
+  return kNames[static_cast<size_t>(type)];
+}
 
 bool is_triton_config(std::string_view text) {
   const std::string code = without_comments(plain_text(text));

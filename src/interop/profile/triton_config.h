@@ -9,6 +9,9 @@
 // Triton's config.pbtxt.
 namespace pliant::interop {
 
+/// "FP32", as a request spells it. A config puts TYPE_ before it.
+std::string_view triton_type_name(DType type);
+
 bool is_triton_config(std::string_view text);
 
 /// The corrected config is the given text with only its faults changed.
