@@ -50,7 +50,7 @@ void print_acceptance(const Verdict& verdict) {
 
 ExitStatus check(const CommandLine& line) {
   if (has_profile_options(line)) return check_profile(line);
-  const Model model = Model::load(line.text("MODEL"));
+  const Model model = Model::load(model_to_check(line));
   const std::vector<std::string> inputs = input_names(model, line.text("--graph"));
   const Shapes shapes = given_shapes(line, inputs);
   const Values values = given_values(line, inputs);

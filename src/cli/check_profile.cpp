@@ -1,5 +1,8 @@
 #include "cli/check_profile.h"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "base/fail.h"
 #include "base/file.h"
 #include "cli/json.h"
@@ -8,6 +11,7 @@
 #include "interop/profile/check_ranges.h"
 #include "interop/profile/triton_config.h"
 #include "interop/tensorrt_target.h"
+#include "interop/trtexec_flags.h"
 
 namespace pliant::cli {
 namespace {
@@ -26,11 +30,42 @@ Report check_file(const Contract& contract, const std::string& path) {
   }
 }
 
+/// A whole line of trtexec's may be pasted. Its --profile takes a number, and ours a file.
+size_t pasted_flag_length(std::span<const std::string> words) {
+  if (const size_t length = interop::profile_flag_length(words); length > 0) return length;
+  return words[0] == "--profile" || words[0].starts_with("--profile=") ? 0 : interop::trtexec_flag_length(words);
+}
+
+/// The value of a pasted flag of trtexec's, or nothing.
+std::string pasted_value(const CommandLine& line, const std::string& flag) {
+  const std::vector<std::string>& words = line.all(kForeignWords);
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with(flag + "=")) return words[i].substr(flag.size() + 1);
+    if (words[i] == flag && i + 1 < words.size()) return words[i + 1];
+  }
+  return "";
+}
+
+bool has_shape_flags(const CommandLine& line) {
+  return std::ranges::any_of(line.all(kForeignWords), [](const std::string& word) {
+    return interop::profile_flag_length({&word, 1}) > 0;
+  });
+}
+
+/// Even with no shapes, trtexec's flags stand for a profile: the one that it makes up.
+bool has_ranges(const CommandLine& line) {
+  return line.has("--profile") || has_shape_flags(line) ||
+         (line.has(kForeignWords) && !line.has("--shape") && !line.has("--value"));
+}
+
 Report check_ranges(const CommandLine& line, const Model& model) {
-  const interop::Profiles flags = interop::read_profile_flags(line.all(kForeignWords));
+  interop::Profiles flags = interop::read_profile_flags(line.all(kForeignWords));
   if (line.has("--profile") && !flags.list.empty()) fail("give the profile as flags or with --profile FILE, not both");
-  if (!line.has("--profile") && flags.list.empty())
-    fail("{} opens a profile, but no shapes follow", line.all(kForeignWords)[0]);
+  if (!line.has("--profile") && flags.list.empty()) {
+    if (has_shape_flags(line))
+      fail("--profile={} opens a profile, but no shapes follow", pasted_value(line, "--profile"));
+    flags.list.emplace_back();
+  }
   const Contract contract(model, line.text("--graph"));
   return flags.list.empty() ? check_file(contract, line.text("--profile")) : interop::check_profiles(contract, flags);
 }
@@ -64,7 +99,8 @@ Command with_profile_options(Command check) {
       {"--profile", "FILE", "A profile or config of Triton, ONNX Runtime, torch2trt, mmdet2trt or mmdeploy"},
       {"--target", "RELEASE", "List what tensorrt-8.4, tensorrt-8.6 or tensorrt-10 would refuse in the model"}};
   check.options.insert(check.options.end(), options.begin(), options.end());
-  check.foreign_length = interop::profile_flag_length;
+  check.foreign_length = pasted_flag_length;
+  std::ranges::find(check.options, "MODEL", &Option::names)->required = false;
   check.examples.insert(
       check.examples.end(),
       {"pliant check yolov3.onnx --minShapes=input:1x3x320x320 --maxShapes=input:8x3x608x608",
@@ -72,17 +108,25 @@ Command with_profile_options(Command check) {
   return check;
 }
 
-bool has_profile_options(const CommandLine& line) {
-  return line.has(kForeignWords) || line.has("--profile") || line.has("--target");
+std::string model_to_check(const CommandLine& line) {
+  std::string given = line.text("MODEL");
+  std::string pasted = pasted_value(line, "--onnx");
+  if (pasted.empty()) pasted = pasted_value(line, "--loadEngine");
+  const bool is_trtexec = !pasted.empty() && std::filesystem::path(given).stem() == "trtexec";
+  if (line.has("MODEL") && !is_trtexec) return given;
+  if (pasted.empty()) fail("MODEL is required; see 'pliant check --help'");
+  return pasted;
 }
+
+bool has_profile_options(const CommandLine& line) { return has_ranges(line) || line.has("--target"); }
 
 ExitStatus check_profile(const CommandLine& line) {
   if (line.has("--shape") || line.has("--value"))
     fail("check --shape and --value by themselves, without a profile or --target");
   const auto release =
       line.has("--target") ? std::optional(interop::release_named(line.text("--target"))) : std::nullopt;
-  const Model model = Model::load(line.text("MODEL"));
-  Report report = line.has(kForeignWords) || line.has("--profile") ? check_ranges(line, model) : Report{};
+  const Model model = Model::load(model_to_check(line));
+  Report report = has_ranges(line) ? check_ranges(line, model) : Report{};
   if (release) interop::check_target(model.data()->graph(line.text("--graph")), *release, report);
   if (line.has("--json")) {
     Json json = report_json(report);

@@ -7,6 +7,8 @@ namespace pliant::cli {
 
 /// Adds the options for profiles and --target.
 Command with_profile_options(Command check);
+/// MODEL, or the model of a pasted trtexec line.
+std::string model_to_check(const CommandLine& line);
 bool has_profile_options(const CommandLine& line);
 ExitStatus check_profile(const CommandLine& line);
 

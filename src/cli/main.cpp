@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/exit_status.h"
 #include "cli/parser.h"
 #include "pliant/plugin.h"
 
@@ -65,11 +66,6 @@ ExitStatus dispatch(std::vector<std::string> words) {
 ExitStatus report(ExitStatus status, const char* message) {
   std::fprintf(stderr, "error: %s\n", message);
   return status;
-}
-
-ExitStatus status_of(ErrorKind kind) {
-  if (kind == ErrorKind::kRefused) return kNo;
-  return kind == ErrorKind::kBadInput ? kBadCall : kFailure;
 }
 
 /// A reader that has seen enough, such as `head`, is no error. A full disk is.

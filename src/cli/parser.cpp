@@ -90,6 +90,8 @@ std::optional<CommandLine> parse_command_line(const Command& command, const std:
   for (const Option& option : options) declared[key_of(option)] = declare(app, option);
 
   std::vector<std::string> reversed = rejoin_lists(words);
+  // A script that was saved on Windows leaves this on the last word of each line.
+  if (!reversed.empty() && reversed.back().ends_with('\r')) reversed.back().pop_back();
   const std::vector<std::string> foreign = take_foreign(command, reversed);
   std::ranges::reverse(reversed);
   try {
