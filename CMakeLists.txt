@@ -24,6 +24,7 @@ function(pliant_sources result)
 endfunction()
 
 pliant_sources(sources base shape graph plan ops contract passes runtime stages backends/reference formats models api tasks interop)
+list(FILTER sources EXCLUDE REGEX "/src/interop/(onnxruntime|triton)/[^/]+$")  # libraries of their own
 add_library(pliant SHARED ${sources})
 pliant_precompile(pliant)
 target_include_directories(pliant PUBLIC include src)
@@ -45,6 +46,16 @@ add_custom_target(programs)
 foreach(part pliant_cli pliant_worker pliant_clicks pliant_cpu pliant_cuda pliant_python)
   if(TARGET ${part})
     add_dependencies(programs ${part})
+  endif()
+endforeach()
+
+# The libraries that other programs load.
+foreach(host onnxruntime triton)
+  add_subdirectory(src/interop/${host})
+  if(TARGET pliant_${host})
+    add_dependencies(programs pliant_${host})
+    set_target_properties(pliant_${host} PROPERTIES INSTALL_RPATH "$ORIGIN")
+    install(TARGETS pliant_${host} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL)
   endif()
 endforeach()
 
