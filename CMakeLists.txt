@@ -32,7 +32,7 @@ target_link_libraries(pliant PUBLIC fmt::fmt PRIVATE Threads::Threads ${CMAKE_DL
 include(cmake/formats.cmake OPTIONAL)
 include(cmake/engine_file.cmake)
 
-foreach(part backends/cpu backends/cuda cli)
+foreach(part backends/cpu backends/cuda cli serve)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
     add_subdirectory(src/${part})
   endif()
@@ -43,7 +43,7 @@ include(cmake/install.cmake)
 
 # Everything but the tests. A back end whose libraries are missing has no target.
 add_custom_target(programs)
-foreach(part pliant_cli pliant_worker pliant_clicks pliant_cpu pliant_cuda pliant_python)
+foreach(part pliant_cli pliant_server pliant_worker pliant_clicks pliant_cpu pliant_cuda pliant_python)
   if(TARGET ${part})
     add_dependencies(programs ${part})
   endif()

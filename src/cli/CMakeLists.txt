@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 pliant_sources(sources cli)
+list(FILTER sources EXCLUDE REGEX "/src/cli/server/")
 add_executable(pliant_cli ${sources})
 pliant_precompile(pliant_cli <nlohmann/json.hpp>)
 set_target_properties(pliant_cli PROPERTIES OUTPUT_NAME pliant)

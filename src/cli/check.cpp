@@ -3,34 +3,11 @@
 #include "cli/check_profile.h"
 #include "cli/json.h"
 #include "cli/options.h"
+#include "interop/contract_json.h"
 #include "pliant/contract.h"
 
 namespace pliant::cli {
 namespace {
-
-Json problem_json(const Problem& problem) {
-  Json json{{"input", problem.input}};
-  if (problem.axis) json["axis"] = *problem.axis;
-  if (problem.got) json["got"] = *problem.got;
-  json["node"] = problem.node.empty() ? Json() : Json(problem.node);
-  if (problem.axis) json["nearest"] = problem.nearest;
-  json["message"] = problem.message;
-  return json;
-}
-
-Json verdict_json(const Verdict& verdict) {
-  Json json{{"ok", verdict.ok()}, {"problems", Json::array()}, {"nearest", verdict.nearest}};
-  for (const Problem& problem : verdict.problems) json["problems"].push_back(problem_json(problem));
-  if (!verdict.nearest_values.empty()) json["nearest_values"] = verdict.nearest_values;
-  json["outputs"] = Json::object();
-  for (const auto& [name, shape] : verdict.outputs) {
-    Json& sizes = json["outputs"][name] = Json::array();
-    for (const std::optional<int64_t>& size : shape) sizes.push_back(size ? Json(*size) : Json());
-  }
-  json["runtime_checks"] = verdict.runtime_checks;
-  json["warnings"] = verdict.warnings;
-  return json;
-}
 
 void print_acceptance(const Verdict& verdict) {
   fmt::print("ok\n");
@@ -56,7 +33,7 @@ ExitStatus check(const CommandLine& line) {
   const Values values = given_values(line, inputs);
   const Verdict verdict = Contract(model, line.text("--graph")).check(shapes, values);
   if (line.has("--json")) {
-    print_json(verdict_json(verdict));
+    print_json(interop::verdict_json(verdict));
   } else if (verdict.ok()) {
     print_acceptance(verdict);
   } else {

@@ -1,43 +1,12 @@
 #include "cli/json.h"
 #include "cli/options.h"
+#include "interop/contract_json.h"
 #include "pliant/contract.h"
 
 namespace pliant::cli {
 namespace {
 
-Json axis_json(const AxisDescription& axis) {
-  Json json{{"text", axis.text}, {"size", axis.size ? Json(*axis.size) : Json()}, {"batch", axis.is_batch}};
-  if (axis.rule.empty()) return json;
-  json["rule"] = axis.rule;
-  json["proved"] = !axis.checked_up_to;
-  if (axis.checked_up_to) json["checked_up_to"] = *axis.checked_up_to;
-  if (!axis.fixed_by.empty()) json["fixed_by"] = axis.fixed_by;
-  return json;
-}
-
-Json ports_json(const std::vector<PortDescription>& ports) {
-  Json list = Json::array();
-  for (const PortDescription& port : ports) {
-    Json json{{"name", port.name}, {"type", name_of(port.type)}, {"shape", Json::array()}, {"axes", Json::array()}};
-    for (const AxisDescription& axis : port.axes) {
-      json["shape"].push_back(axis.size ? Json(*axis.size) : Json(axis.text));
-      json["axes"].push_back(axis_json(axis));
-    }
-    if (port.sets_shape) json["sets_shape"] = true;
-    list.push_back(std::move(json));
-  }
-  return list;
-}
-
-Json description_json(const Description& description) {
-  return {{"inputs", ports_json(description.inputs)},
-          {"outputs", ports_json(description.outputs)},
-          {"conditions", description.conditions},
-          {"definitions", description.definitions},
-          {"runtime_checks", description.runtime_checks},
-          {"warnings", description.warnings},
-          {"caveats", description.caveats}};
-}
+using interop::description_json;
 
 // The lists of all graphs are joined, so that a script finds the same keys in any model. Ports say whose they are.
 Json joined_json(const std::vector<std::string>& graphs, const std::vector<Description>& descriptions) {

@@ -33,7 +33,7 @@ def test_the_command_and_its_back_ends_work(prefix, backends):
 
 
 def test_nothing_points_back_to_the_build(prefix):
-    for file in [prefix / "bin" / "pliant", *prefix.rglob("libpliant*.so")]:
+    for file in [*prefix.glob("bin/pliant*"), *prefix.rglob("libpliant*.so")]:
         lines = call("readelf", "--dynamic", file).stdout.splitlines()
         folders = [folder for line in lines if "PATH)" in line for folder in line.split("[")[1].split(":")]
         assert all(folder.startswith("$ORIGIN") for folder in folders), file

@@ -1,0 +1,36 @@
+#include "serve/worker_pool.h"
+
+#include "serve/status.h"
+
+namespace pliant::serve {
+
+WorkerPool::WorkerPool(int threads, size_t max_waiting) : max_waiting_(max_waiting) {
+  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
+}
+
+WorkerPool::~WorkerPool() {
+  const std::lock_guard lock(mutex_);
+  is_ending_ = true;
+  changed_.notify_all();
+}
+
+void WorkerPool::post(std::function<void()> job) {
+  const std::lock_guard lock(mutex_);
+  if (jobs_.size() >= max_waiting_) fail_with(503, "the server is busy: {} requests are waiting", jobs_.size());
+  jobs_.push_back(std::move(job));
+  changed_.notify_one();
+}
+
+void WorkerPool::work() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return is_ending_ || !jobs_.empty(); });
+    if (jobs_.empty()) return;
+    const std::function<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+  }
+}
+
+}  // namespace pliant::serve
