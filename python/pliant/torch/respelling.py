@@ -1,0 +1,94 @@
+"""Operations that PyTorch's exporter gets wrong, lacks, or writes only for fixed sizes, in terms that it handles."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+
+def _is_mask(index: Any) -> bool:
+    return isinstance(index, torch.Tensor) and index.dtype == torch.bool and index.dim() > 0
+
+
+def _assign_through_mask(tensor: torch.Tensor, index: Sequence[Any], value: Any) -> None:
+    """The exporter aligns a mask with the last axes, and neither broadcasts the value nor lets its length vary."""
+    value = torch.as_tensor(value).to(tensor.device, tensor.dtype)
+    mask, other_axes = index[0], tensor.dim() - getattr(index[0], "ndim", 0)
+    if len(index) > 1:
+        parts = [part.nonzero(as_tuple=True) if _is_mask(part) else (part,) for part in index]
+        numbered = torch.arange(tensor.numel(), device=tensor.device).view_as(tensor)
+        chosen = numbered[tuple(itertools.chain(*parts))]
+        flat = tensor.flatten().index_put((chosen.flatten(),), value.expand_as(chosen).flatten())
+        tensor.copy_(flat.view_as(tensor))
+    elif value.dim() > other_axes:
+        places = mask.nonzero(as_tuple=True)
+        tensor.index_put_(places, value.expand_as(tensor[places]))
+    else:
+        tensor.copy_(torch.where(mask[(..., *[None] * other_axes)], value, tensor))
+
+
+def _averages(size: Any, cells: Any, like: torch.Tensor) -> torch.Tensor:
+    """The [size, cells] matrix that takes the mean of each cell's window."""
+    places = torch.arange(size, device=like.device)[:, None]
+    cell = torch.arange(cells, device=like.device)
+    inside = (((places + 1) * cells > cell * size) & (places * cells < (cell + 1) * size)).float()
+    return (inside / inside.sum(0, keepdim=True)).to(like.dtype)
+
+
+def _adaptive_avg_pool2d(input: torch.Tensor, output_size: Any) -> Any:
+    rows, columns = output_size if isinstance(output_size, Sequence) else (output_size, output_size)
+    if all(type(cells) is int and cells == 1 for cells in (rows, columns)):
+        return NotImplemented
+    height, width = input.size(input.dim() - 2), input.size(input.dim() - 1)
+    pooled = input if columns is None else input @ _averages(width, columns, input)
+    return pooled if rows is None else (pooled.transpose(-1, -2) @ _averages(height, rows, input)).transpose(-1, -2)
+
+
+def _rms_norm(
+    input: torch.Tensor, normalized_shape: Sequence[int], weight: torch.Tensor | None = None, eps: float | None = None
+) -> torch.Tensor:
+    wide = input.to(torch.promote_types(input.dtype, torch.float32))
+    mean_square = wide.pow(2).mean(list(range(-len(normalized_shape), 0)), keepdim=True)
+    normal = (wide * (mean_square + (torch.finfo(wide.dtype).eps if eps is None else eps)).rsqrt()).to(input.dtype)
+    return normal if weight is None else normal * weight
+
+
+# Their parameters have PyTorch's names. NotImplemented leaves a call as it is.
+_SPELLINGS: dict[str, Callable[..., Any]] = {
+    "adaptive_avg_pool2d": _adaptive_avg_pool2d,
+    "rms_norm": _rms_norm,
+}
+
+
+class Respelling(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        # For each slice, the tensor and the index that gave it.
+        self._origins = WeakIdKeyDictionary()
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        name = getattr(function, "__name__", "")
+        if name == "__setitem__":
+            tensor, index, value = args
+            parts = index if isinstance(index, tuple) else (index,)
+            if any(map(_is_mask, parts)):
+                _assign_through_mask(tensor, parts, value)
+                return self._write_back(tensor)
+        result = _SPELLINGS[name](*args, **(kwargs or {})) if name in _SPELLINGS else NotImplemented
+        if result is NotImplemented:
+            result = function(*args, **(kwargs or {}))
+        if name == "__getitem__" and result._is_view():
+            self._origins[result] = args
+        return result
+
+    def _write_back(self, tensor: torch.Tensor) -> None:
+        """The exporter does not see that a write to a slice changes the whole."""
+        while tensor in self._origins:
+            whole, index = self._origins[tensor]
+            whole[index] = tensor.clone()
+            tensor = whole
