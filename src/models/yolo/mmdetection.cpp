@@ -24,7 +24,9 @@ void expect_type(const Config& config, const std::string& part, const std::strin
   if (found != wanted && found != "mmdet." + wanted) {
     fail(
         "expected mmdetection's YOLOv3, with {}.type '{}', but the config has '{}'. Export other detectors to ONNX "
-        "with mmdeploy",
+        "with mmdeploy, and give pliant the end2end.onnx that it writes:\n"
+        "  python tools/deploy.py configs/mmdet/detection/detection_onnxruntime_dynamic.py CONFIG CHECKPOINT PICTURE "
+        "--dump-info",
         part, wanted, found);
   }
 }
