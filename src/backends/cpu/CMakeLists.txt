@@ -53,5 +53,10 @@ target_link_libraries(pliant_cpu PRIVATE pliant hwy::hwy OpenMP::OpenMP_CXX ${on
 target_compile_definitions(pliant_cpu PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_compile_options(pliant_cpu PRIVATE -fno-math-errno)
+# Highway's NEON target includes the crypto extension, and GCC will not inline its vectors' constructors into code
+# without it. No kernel uses those instructions.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
+  target_compile_options(pliant_cpu PRIVATE -march=armv8-a+crypto)
+endif()
 # OpenMP's threads outlive a back end, so its code must stay loaded.
 target_link_options(pliant_cpu PRIVATE LINKER:-z,nodelete)
