@@ -170,8 +170,12 @@ class Resize {
     if (rounding_ == "floor") return clamped(axis, down);
     if (rounding_ == "ceil") return clamped(axis, up);
     if (rounding_.empty()) return clamped(axis, select(apply(Op::kLess, {scale, real_expr(1)}), up, down));
-    const Op tie = rounding_ == "round_prefer_floor" ? Op::kLessEqual : Op::kLess;
-    return clamped(axis, select(apply(tie, {at - down, real_expr(0.5)}), down, up));
+    // As in ONNX Runtime, a tie that fp32 has missed by this little is still a tie.
+    constexpr double kTieWidth = 1e-6;
+    const Expr goes_down = rounding_ == "round_prefer_floor"
+                               ? apply(Op::kLessEqual, {at - down, real_expr(0.5 + kTieWidth)})
+                               : apply(Op::kLess, {at - down, real_expr(0.5 - kTieWidth)});
+    return clamped(axis, select(goes_down, down, up));
   }
 
   Expr clamped(size_t axis, const Expr& whole) const {
