@@ -20,7 +20,10 @@ struct SizeAccess {
 Size operator+(Size a, Size b) { return SizeAccess::size(SizeAccess::dim(a) + SizeAccess::dim(b)); }
 Size operator-(Size a, Size b) { return SizeAccess::size(SizeAccess::dim(a) - SizeAccess::dim(b)); }
 Size operator*(Size a, Size b) { return SizeAccess::size(SizeAccess::dim(a) * SizeAccess::dim(b)); }
-Size operator/(Size a, Size b) { return SizeAccess::size(floor_div(SizeAccess::dim(a), SizeAccess::dim(b))); }
+Size operator/(Size a, Size b) {
+  if (SizeAccess::dim(b) == Dim()) fail("its shape rule divides by 0");
+  return SizeAccess::size(floor_div(SizeAccess::dim(a), SizeAccess::dim(b)));
+}
 Size smaller_of(Size a, Size b) { return SizeAccess::size(min(SizeAccess::dim(a), SizeAccess::dim(b))); }
 Size larger_of(Size a, Size b) { return SizeAccess::size(max(SizeAccess::dim(a), SizeAccess::dim(b))); }
 

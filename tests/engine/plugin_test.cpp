@@ -55,6 +55,18 @@ TEST(Plugin, AKernelHasSizesAttributesAndErrorsOfItsOwn) {
   }
 }
 
+TEST(Plugin, AFaultInAKernelNamesIt) {
+  const auto same_shape = [](ShapeRule& rule) { return rule.inputs(); };
+  const auto throws = [](const KernelCall&) { throw std::out_of_range("too far"); };
+  register_operator("Throws", KernelOperator{same_shape, throws});
+  EXPECT_THAT([] { run_node("Throws", {1}); }, ThrowsMessage<Error>(HasSubstr("'Throws' threw an exception: too far")));
+  const auto by_zero = [](ShapeRule& rule) {
+    return std::vector<TensorType>{{DType::kF32, {rule.inputs()[0].shape[0] / 0}}};
+  };
+  register_operator("ByZero", KernelOperator{by_zero, throws});
+  EXPECT_THAT([] { run_node("ByZero", {1}); }, ThrowsMessage<Error>(HasSubstr("divides by 0")));
+}
+
 TEST(Plugin, AFaultySubgraphIsRefusedInWords) {
   const auto expect_refusal = [](const std::string& name, const std::string& inner, const std::string& words) {
     register_operator(name, [inner](Subgraph& graph) { return std::vector{graph.op(inner, graph.inputs())}; });
