@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/element.h"
 #include "base/half.h"
 #include "base/parallel.h"
 #include "passes/editing.h"
@@ -35,6 +36,16 @@ bool fits_in_half(const Tensor& tensor) {
   return found == 0;
 }
 
+/// Whether even its largest element would lose digits in fp16, or vanish.
+bool is_below_half(const Tensor& tensor) {
+  constexpr double kSmallestNormalHalf = 0x1p-14;
+  if (!is_float(tensor.type()) || tensor.type() == DType::kF16) return false;
+  double largest = 0;
+  for (int64_t i = 0; i < tensor.count() && largest < kSmallestNormalHalf; ++i)
+    largest = std::max(largest, std::abs(read_real(tensor.type(), tensor.data(), i)));
+  return largest > 0 && largest < kSmallestNormalHalf;
+}
+
 class HugeFinder {
  public:
   HugeFinder(const Plan& plan, DType narrow)
@@ -46,13 +57,27 @@ class HugeFinder {
       const auto id = static_cast<BufferId>(number);
       huge_[number] = is_constant(id) && !uses.readers(id).empty() && !fits_in_half(plan_.buffer(id).data);
     });
-    for (size_t i = 0; i < plan_.steps.size(); ++i) mark_results(plan_.steps[i], kept[i]);
+    for (size_t i = 0; i < plan_.steps.size(); ++i) {
+      if (is_half_) mark_tiny_weights(plan_.steps[i]);
+      mark_results(plan_.steps[i], kept[i]);
+    }
     return {huge_.begin(), huge_.end()};
   }
 
  private:
   bool is_huge(BufferId id) const { return huge_[static_cast<size_t>(id)]; }
   bool is_constant(BufferId id) const { return plan_.buffer(id).role == BufferRole::kConstant; }
+
+  /// Tiny weights give tiny results, unless something is added to those.
+  void mark_tiny_weights(const Step& step) {
+    if (!std::holds_alternative<MatMul>(step.primitive) && !std::holds_alternative<Conv>(step.primitive)) return;
+    for (const View* view : views_of(step.primitive)) {
+      if (!is_constant(view->buffer) || !is_below_half(plan_.buffer(view->buffer).data)) continue;
+      huge_[static_cast<size_t>(view->buffer)] = true;
+      if (!std::ranges::all_of(loads_of(step), [&](const Expr& load) { return is_constant(load->buffer); })) continue;
+      for (const BufferId id : buffers_written(step)) huge_[static_cast<size_t>(id)] = is_float(plan_.buffer(id).type);
+    }
+  }
 
   bool result_is_huge(const Step& step) const {
     if (const auto* attention = std::get_if<Attention>(&step.primitive)) return is_huge(attention->v.buffer);

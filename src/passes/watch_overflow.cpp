@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <unordered_map>
 
 #include "base/element.h"
 #include "base/text.h"
@@ -10,9 +11,9 @@
 #include "passes/passes.h"
 #include "plan/faults.h"
 
-// A product passes an overflow on, so there is no need to look at every tensor. Two places are watched: the outputs,
-// and the results of the last products, after which a sigmoid, an ArgMax or a threshold could hide it. A check is part
-// of a store's expression, and costs no launch and no memory traffic.
+// A product passes an overflow on, so there is no need to look at every tensor. The outputs are watched, and the
+// results of the last products, and of those after which a sigmoid, a clamp or a threshold would hide an infinity from
+// the next. A check is part of a store's expression, and costs no launch and no memory traffic.
 namespace pliant {
 namespace {
 
@@ -31,6 +32,31 @@ bool holds_infinity(const Tensor& tensor) {
 
 Expr checked(const Expr& value, int64_t site) {
   return Expr({.op = Op::kCheckFinite, .type = value->type, .args = {value}, .constant = {.integer = site}});
+}
+
+/// Whether `value` can be infinite, or NaN, where the parts that `is_source` picks are infinite.
+bool passes_infinity(const Expr& value, const std::function<bool(const Expr&)>& is_source) {
+  constexpr int kUp = 1, kDown = 2, kBoth = kUp | kDown;
+  std::unordered_map<Expr, int> ways;
+  const auto ways_of = [&](const Expr& part) {
+    if (is_source(part)) return kBoth;
+    if (!is_float(part->type)) return 0;
+    const auto arg = [&](size_t k) { return ways.at(part->args[k]); };
+    switch (part->op) {
+      case Op::kAtan:
+      case Op::kTanh:
+      case Op::kErf:
+      case Op::kSigmoid: return 0;
+      case Op::kMax: return ((arg(0) | arg(1)) & kUp) | (arg(0) & arg(1));
+      case Op::kMin: return ((arg(0) | arg(1)) & kDown) | (arg(0) & arg(1));
+      case Op::kDiv: return arg(0) != 0 ? kBoth : 0;
+      case Op::kNarrow: return arg(0);
+      case Op::kSelect: return contains(part->args[0], is_source) ? arg(1) & arg(2) : arg(1) | arg(2);
+      default: return std::ranges::any_of(part->args, [&](const Expr& one) { return ways.at(one) != 0; }) ? kBoth : 0;
+    }
+  };
+  visit({value}, [&](const Expr& part) { ways[part] = ways_of(part); });
+  return ways.at(value) != 0;
 }
 
 class Watcher {
@@ -52,6 +78,8 @@ class Watcher {
     /// It depends on something that was stored in 16 bits.
     bool rounded = false;
     bool feeds_product = false;
+    /// An infinity in it would reach a product.
+    bool passes_on = false;
     /// The model puts infinities there on purpose, as a mask does.
     bool masked = false;
     std::set<BufferId> outputs;
@@ -95,6 +123,16 @@ class Watcher {
     return fate;
   }
 
+  static bool is_operand(const Step& step, BufferId id) {
+    return std::ranges::any_of(views_of(step.primitive), [&](const View* view) { return view->buffer == id; });
+  }
+
+  bool passes_on(const Step& step, const std::function<bool(const Expr&)>& is_source) {
+    return std::ranges::any_of(step.stores, [&](const Store& store) {
+      return facts(store.place->buffer).passes_on && passes_infinity(store.value, is_source);
+    });
+  }
+
   void follow_results() {
     for (const BufferId id : plan_.outputs) facts(id).outputs = {id};
     for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
@@ -102,6 +140,8 @@ class Watcher {
       for (const BufferId id : buffers_read(*step)) {
         facts(id).feeds_product = facts(id).feeds_product || fate.feeds_product || has_epilogue(*step);
         facts(id).outputs.insert(fate.outputs.begin(), fate.outputs.end());
+        const auto is_load = [&](const Expr& part) { return part->op == Op::kLoad && part->buffer == id; };
+        facts(id).passes_on = facts(id).passes_on || is_operand(*step, id) || passes_on(*step, is_load);
       }
     }
     for (const Step& step : plan_.steps) {
@@ -122,9 +162,10 @@ class Watcher {
   }
 
   void watch(Step& step) {
-    if (const Facts fate = fate_of(step); has_epilogue(step) && !fate.feeds_product) {
+    const auto is_result = [](const Expr& part) { return part->op == Op::kResult; };
+    if (const Facts fate = fate_of(step); has_epilogue(step) && !(fate.feeds_product && passes_on(step, is_result))) {
       const int64_t site = site_for(step, fate.outputs);
-      rewrite_values(step, [&](const Expr& expr) { return expr->op == Op::kResult ? checked(expr, site) : expr; });
+      rewrite_values(step, [&](const Expr& expr) { return is_result(expr) ? checked(expr, site) : expr; });
     }
     for (Store& store : step.stores) {
       const BufferId id = store.place->buffer;

@@ -104,6 +104,7 @@ def attention(path, fused, key_bias, query_gain):
     weights = {"heads": np.array([0, 0, 2, WIDTH // 2])}
     matrices = random.normal(0, 0.25, (3, WIDTH, WIDTH)).astype(np.float32)
     matrices[0] *= query_gain
+    matrices[0, 0, 0] = max(matrices[0, 0, 0], 1e-4)  # Else the whole matrix may be too small for fp16.
     biases = (random.normal(size=(3, WIDTH)) + np.array([[0], [key_bias], [0]])).astype(np.float32)
     biases[0] *= query_gain
     projections = [("all", np.hstack(matrices), biases.ravel())] if fused else zip("qkv", matrices, biases, strict=True)
@@ -162,9 +163,34 @@ def test_an_overflow_that_the_outputs_would_hide_is_reported(device, tmp_path, o
     assert "/layer7/product" in run(model, ONES, tmp_path, device, status=2)[0].stderr
 
 
+def two_products(folder, between, first_scale, second_scale):
+    """`between` leads from the first product's result 'p' to the second's operand 'r'."""
+    random = np.random.default_rng(0)
+    first, second = random.standard_normal((2, WIDTH, WIDTH), np.float32)
+    weights = {"a": first * np.float32(first_scale), "b": second * np.float32(second_scale)}
+    weights |= {"zero": np.float32(0), "six": np.float32(6)}
+    nodes = [helper.make_node("MatMul", ["x", "a"], ["p"], "first"), between]
+    nodes.append(helper.make_node("MatMul", ["r", "b"], ["y"]))
+    return save_model(make_model(nodes, [port("x", [4, WIDTH])], [port("y", None)], weights), folder / "m.onnx")
+
+
+@pytest.mark.parametrize("op", ["Tanh", "Sigmoid", "HardSigmoid", "Clip", "Sign"])
+def test_an_overflow_that_an_activation_would_hide_is_reported(device, tmp_path, op):
+    between = helper.make_node(op, ["p", "zero", "six"] if op == "Clip" else ["p"], ["r"])
+    one_huge = np.ones((4, WIDTH), np.float32)
+    one_huge[:, 3] = 1e5
+    model = two_products(tmp_path, between, 1e-3, 1)
+    assert "at or before first" in run(model, [{"x": one_huge}], tmp_path, device, status=2)[0].stderr
+
+
+def test_weights_too_small_for_fp16_stay_in_fp32(device, tmp_path):
+    model = two_products(tmp_path, helper.make_node("Relu", ["p"], ["r"]), 1e-8, 1e4)
+    assert_close(model, ONES, tmp_path, device, 1e-5)
+
+
 def test_an_output_that_turns_nan_after_the_last_product_is_reported(device, tmp_path):
     """The activations vanish in fp16, and their ratio is 0 / 0."""
-    model = chain(tmp_path / "m.onnx", [1e-4, 1e-4, 1e-4, 1], tail=[helper.make_node("Div", ["last", "last"], ["y"])])
+    model = chain(tmp_path / "m.onnx", [1e-3, 1e-3, 1e-3, 1], tail=[helper.make_node("Div", ["last", "last"], ["y"])])
     assert_close(model, ONES, tmp_path, device, 1e-6, precision="bf16")
     assert "NaN" in run(model, ONES, tmp_path, device, status=2)[0].stderr
 
