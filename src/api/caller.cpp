@@ -1,6 +1,7 @@
 #include "api/caller.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/element.h"
 #include "base/fail.h"
@@ -31,6 +32,7 @@ void check_names_and_types(const Graph& graph, const Tensors& inputs) {
     const auto is_named = [&, &wanted = name](const Port& port) { return port.name == wanted; };
     const auto port = std::find_if(graph.inputs.begin(), graph.inputs.end(), is_named);
     if (port == graph.inputs.end()) {
+      if (graph.weights.contains(name)) fail("'{}' is a weight of the model, not an input; leave it out", name);
       const std::vector<std::string> names = names_of(graph.inputs);
       fail("this model has no input '{}': it takes {}{}", name, names.empty() ? "none" : quoted_list(names),
            suggestion(name, names));
@@ -41,6 +43,18 @@ void check_names_and_types(const Graph& graph, const Tensors& inputs) {
     if (!inputs.contains(port.name))
       fail("the input '{}' is missing: this model takes {}", port.name, quoted_list(names_of(graph.inputs)));
   }
+}
+
+/// An element of an input that sets a shape. Exporters write "to the end" as int64's limits, which may be rounded.
+double shape_value(const std::string& name, const Tensor& tensor, int64_t index) {
+  constexpr double kLimit = 0x1p63;
+  const double value = read_real(tensor.type(), tensor.data(), index);
+  if (tensor.type() != DType::kI64 || std::abs(value) == kLimit) return value;
+  const int64_t whole = read_integer(tensor.type(), tensor.data(), index);
+  if (static_cast<int64_t>(value) != whole) {
+    fail("'{}' holds {}, but its values set a shape, and such values must lie within 2^53 of 0", name, whole);
+  }
+  return value;
 }
 
 void check_output_names(const Graph& graph, const Tensors& outputs) {
@@ -185,7 +199,7 @@ Caller::Call Caller::take_inputs(const Tensors& inputs) {
     if (inputs.at(name).location().kind != Location::kHost) executor_->synchronize();
     const Tensor tensor = copy_to_host(backend, inputs.at(name));
     for (int64_t i = 0; i < tensor.count() && tensor.count() <= kMostTrackedElements; ++i) {
-      values[name].push_back(read_real(tensor.type(), tensor.data(), i));
+      values[name].push_back(shape_value(name, tensor, i));
     }
   }
 

@@ -21,12 +21,6 @@ void check_call(const CommandLine& line) {
       fail("{} is only for --tune: an engine holds every graph, and runs at any shape, device and precision", option);
     }
   }
-  std::error_code error;
-  for (const auto& [option, what] : {std::pair{"MODEL", "model"}, {"--config", "config"}, {"--labels", "names"}}) {
-    if (fs::equivalent(line.text(option), line.text("--output"), error)) {
-      fail("the engine would overwrite the {} in {}", what, line.text(option));
-    }
-  }
 }
 
 Model load(const CommandLine& line) {

@@ -1,7 +1,6 @@
 #include "interop/export/export.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/fail.h"
 #include "base/file.h"
@@ -34,9 +33,6 @@ OnnxMetadata metadata_of(const std::string& source) {
 
 ExitStatus export_model(const CommandLine& line) {
   const std::string path = line.text("--output");
-  if (std::error_code error; std::filesystem::equivalent(line.text("MODEL"), path, error)) {
-    fail("the export would overwrite the model in {}", path);
-  }
   const auto target =
       line.has("--target") ? std::optional(interop::release_named(line.text("--target"))) : std::nullopt;
   const Model model = Model::load(line.text("MODEL"));

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/exit_status.h"
+#include "cli/overwriting.h"
 #include "cli/parser.h"
 #include "pliant/plugin.h"
 
@@ -60,6 +61,7 @@ ExitStatus dispatch(std::vector<std::string> words) {
   if (!line) return kDone;
   if (line->has("--verbose")) set_log_level(line->all("--verbose").size() > 1 ? LogLevel::kDebug : LogLevel::kInfo);
   for (const std::string& library : line->all("--plugin")) load_plugin(library);
+  refuse_to_overwrite_sources(*line);
   return command.run(*line);
 }
 

@@ -80,6 +80,33 @@ def test_inputs_are_never_overwritten():
     assert list(load_npz("set.npz")) == ["images"]
 
 
+@pytest.mark.parametrize("words", [["run", "--input", "x.npy"], ["profile", "--for", "trtexec"]])
+def test_the_model_is_never_overwritten(words, tmp_path):
+    model = tmp_path / "copy.onnx"
+    model.write_bytes(TINY_DETECTOR.read_bytes())
+    assert "overwrite the model" in pliant(words[0], model, *words[1:], "-o", "./copy.onnx", status=2).stderr
+    assert model.read_bytes() == TINY_DETECTOR.read_bytes()
+
+
+def test_a_weight_is_not_taken_for_an_input(tmp_path):
+    ones = np.ones(3, np.float32)
+    model = make_model(
+        [make_node("Add", ["x", "w"], ["y"])], [port("x", [3]), port("w", [3])], [port("y", [3])], {"w": ones}
+    )
+    done, _ = run_sets(save_model(model, tmp_path / "m.onnx"), [{"x": ones, "w": ones}], tmp_path, status=2)
+    assert "'w' is a weight" in done.stderr
+
+
+def test_values_that_set_a_shape_are_never_rounded(tmp_path):
+    ports = [port(name, [], np.int64) for name in ("start", "end")]
+    nodes = [make_node("Range", ["start", "end", "one"], ["y"])]
+    model = save_model(make_model(nodes, ports, [port("y", None, np.int64)], {"one": np.int64(1)}), tmp_path / "m.onnx")
+    _, [got] = run_sets(model, [{"start": np.int64(2**53 - 2), "end": np.int64(2**53)}], tmp_path)
+    assert got["y"].tolist() == [2**53 - 2, 2**53 - 1]
+    done, _ = run_sets(model, [{"start": np.int64(2**60), "end": np.int64(2**60 + 7)}], tmp_path, status=2)
+    assert f"'end' holds {2**60 + 7}" in done.stderr
+
+
 def test_run_and_bench_refuse_in_the_words_of_check():
     np.save("x.npy", images(1, 3, 608, 456))
     refusal = pliant("run", TINY_DETECTOR, "--input", "x.npy", "-o", "y.npz", status=1).stderr
