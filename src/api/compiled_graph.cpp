@@ -76,7 +76,7 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const ModelData> model, const Engin
   model_->verify_weights(graph_);
   if (precision_ == Precision::kAuto)
     precision_ = backend_->location().kind == Location::kCuda ? Precision::kFp16 : Precision::kFp32;
-  passes_ = {.precision = precision_options(precision_, options),
+  passes_ = {.precision = precision_options(precision_, options, graph_),
              .launches_are_costly = backend_->location().kind == Location::kCuda};
 }
 

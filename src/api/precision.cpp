@@ -11,6 +11,24 @@
 #include "passes/passes.h"
 
 namespace pliant {
+namespace {
+
+/// Keeping a Loop or an If means keeping the nodes inside it.
+std::vector<std::string> with_kept_bodies(std::vector<std::string> patterns, const Graph& graph) {
+  if (patterns.empty()) return patterns;
+  for (const Graph* part : graphs_within(graph)) {
+    for (const Node& node : part->nodes) {
+      const auto names_it = [&](const std::string& pattern) { return matches_pattern(node.name, pattern); };
+      for (const Graph* body : bodies_of(node)) {
+        if (std::ranges::none_of(patterns, names_it)) break;
+        for (const Node& inner : body->nodes) patterns.push_back(inner.name);
+      }
+    }
+  }
+  return patterns;
+}
+
+}  // namespace
 
 std::string_view precision_name(Precision precision) {
   switch (precision) {
@@ -32,8 +50,8 @@ Precision parse_precision(std::string_view name, std::string_view option) {
   fail("{} cannot be '{}'; the choices are {}", option, name, quoted_list(names));
 }
 
-PrecisionOptions precision_options(Precision precision, const EngineOptions& options) {
-  PrecisionOptions result{.keep_fp32 = options.keep_fp32, .watch = !options.allow_non_finite};
+PrecisionOptions precision_options(Precision precision, const EngineOptions& options, const Graph& graph) {
+  PrecisionOptions result{.keep_fp32 = with_kept_bodies(options.keep_fp32, graph), .watch = !options.allow_non_finite};
   if (precision == Precision::kFp16) result.narrow = DType::kF16;
   if (precision == Precision::kBf16) result.narrow = DType::kBF16;
   return result;

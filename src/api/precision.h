@@ -4,6 +4,7 @@
 
 namespace pliant {
 
+struct Graph;
 struct ModelData;
 struct PrecisionOptions;
 
@@ -13,7 +14,7 @@ std::string_view precision_name(Precision precision);
 Precision parse_precision(std::string_view name, std::string_view option);
 
 /// What the passes need of `options`, once kAuto has been resolved to `precision`.
-PrecisionOptions precision_options(Precision precision, const EngineOptions& options);
+PrecisionOptions precision_options(Precision precision, const EngineOptions& options, const Graph& graph);
 
 /// Throws for a pattern that matches no node in any of the model's graphs.
 void check_keep_fp32(const ModelData& model, const std::vector<std::string>& patterns);

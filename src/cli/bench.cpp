@@ -1,5 +1,4 @@
 #include <chrono>
-#include <filesystem>
 
 #include "base/fail.h"
 #include "base/file.h"
@@ -67,12 +66,6 @@ Json to_json(const std::vector<NodeTime>& nodes) {
   return result;
 }
 
-void check_trace_path(const CommandLine& line) {
-  std::error_code error;
-  if (line.has("--trace") && std::filesystem::equivalent(line.text("MODEL"), line.text("--trace"), error))
-    fail("the trace would overwrite the model in {}", line.text("MODEL"));
-}
-
 void write_trace(const CommandLine& line, const Engine& engine, const std::vector<StepTime>& steps) {
   const std::string track = fmt::format("{}, {}", engine.device(), precision_name(engine.precision()));
   write_file(line.text("--trace"), json_text(trace_of(steps, line.text("MODEL"), track)));
@@ -95,7 +88,6 @@ ExitStatus bench(const CommandLine& line) {
   const EngineOptions options = engine_options(line);
   const int64_t runs = line.integer("--runs", kLeastRuns, 1, 100'000'000);
   const double seconds = line.number("--seconds", line.has("--runs") ? 0 : 2, 0, 86'400);
-  check_trace_path(line);
   Measurement measured;
 
   Clock::time_point start = Clock::now();
@@ -149,6 +141,7 @@ Command describe() {
   return {.name = "bench",
           .summary = "Time a model at one set of shapes",
           .options = {model_option(),
+                      input_set_option(),
                       shape_option(),
                       value_option(),
                       input_option(),

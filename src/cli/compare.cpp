@@ -180,6 +180,7 @@ Command describe() {
       .name = "compare",
       .summary = "Check a device and precision against another, and find the first node that differs and its cure",
       .options = {model_option(),
+                  input_set_option(),
                   shape_option(),
                   value_option(),
                   input_option(),

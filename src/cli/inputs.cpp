@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/fail.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/options.h"
 #include "contract/graph_contract.h"
@@ -71,6 +72,8 @@ Option input_option() {
           .repeatable = true};
 }
 
+Option input_set_option() { return {.names = "INPUTS", .help = "An .npz file of inputs by name"}; }
+
 Tensors given_inputs(const CommandLine& line, const Graph& graph) {
   const std::vector<std::string> names = input_names(graph);
   Tensors tensors;
@@ -83,6 +86,14 @@ Tensors given_inputs(const CommandLine& line, const Graph& graph) {
     tensors[input.name] = spelled_out(input, values.at(input.name), shapes);
   }
   return tensors;
+}
+
+Tensors with_input_set(Tensors given, const std::string& path) {
+  if (path.ends_with(".npy")) fail("{0} holds one array; pass it as --input [NAME=]{0}", path);
+  for (auto& [name, tensor] : read_npz(path)) {
+    if (!given.emplace(name, std::move(tensor)).second) fail("'{}' is in {} and in an option too", name, path);
+  }
+  return given;
 }
 
 Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensors& given) {
@@ -112,6 +123,11 @@ Tensors complete_inputs(const Graph& graph, const Shapes& shapes, Tensors given)
 
 JudgedCall judge_call(const CommandLine& line, const Contract& contract, const Graph& graph) {
   JudgedCall call{.given = given_inputs(line, graph)};
+  if (const std::string path = line.text("INPUTS"); !path.empty()) {
+    if (!path_exists(path) && extension_of(path).empty())
+      fail("did not expect '{}': only an .npz file may follow the model, and a shape goes after --shape", path);
+    call.given = with_input_set(std::move(call.given), path);
+  }
   call.shapes = complete_shapes(line, graph, call.given);
   for (const std::string& name : contract.details().value_inputs()) {
     if (!call.given.contains(name)) continue;

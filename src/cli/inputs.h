@@ -7,10 +7,14 @@
 // The tensors that a command feeds to a graph.
 namespace pliant::cli {
 
-Option input_option();  ///< --input
+Option input_option();      ///< --input
+Option input_set_option();  ///< INPUTS, as one .npz file
 
 /// The arrays that --input names, and those that --value spells out.
 Tensors given_inputs(const CommandLine& line, const Graph& graph);
+
+/// `given`, and the arrays in an .npz file.
+Tensors with_input_set(Tensors given, const std::string& path);
 
 /// A shape for every input: that of its tensor in `given`, else its --shape, else the declared one if that is fixed.
 Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensors& given);
@@ -27,7 +31,7 @@ struct JudgedCall {
   Values values;
 };
 
-/// From --input, --value and --shape. Throws ShapeError if the model refuses them.
+/// From INPUTS, --input, --value and --shape. Throws ShapeError if the model refuses them.
 JudgedCall judge_call(const CommandLine& line, const Contract& contract, const Graph& graph);
 
 }  // namespace pliant::cli

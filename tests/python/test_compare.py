@@ -119,3 +119,27 @@ def test_wrong_calls():
     same = ["--shape", "1x3x32x32", "--device", "reference"]
     assert "both sides" in pliant("compare", TINY_DETECTOR, *same, status=2).stderr
     assert "'fp8'" in pliant("compare", TINY_DETECTOR, *same, "--against", "fp8", status=2).stderr
+
+
+def test_a_loop_is_mended_as_a_whole(tmp_path):
+    random = np.random.default_rng(0)
+    weights = {"trips": np.int64(2), "grow": random.random((16, 16), np.float32) * 3e4}
+    weights["shrink"] = random.random((16, 16), np.float32) * 1e-4
+    steps = [
+        helper.make_node("MatMul", ["before", "grow"], ["huge"], "/body/grow"),
+        helper.make_node("MatMul", ["huge", "shrink"], ["after"], "/body/shrink"),
+        helper.make_node("Identity", ["goes_on"], ["still"]),
+    ]
+    carried = [port("trip", [], np.int64), port("goes_on", [], np.bool_), port("before", [4, 16])]
+    body = helper.make_graph(steps, "body", carried, [port("still", [], np.bool_), port("after", [4, 16])])
+    loop = helper.make_node("Loop", ["trips", "", "x"], ["y"], "/loop", body=body)
+    model = save_model(make_model([loop], [port("x", [4, 16])], [port("y", None)], weights), tmp_path / "m.onnx")
+    result = pliant_json("compare", model, *HALF, status=1)
+    assert result["cures"][0]["flags"][-2:] == ["--keep-fp32", "/loop"]
+
+
+def test_the_inputs_may_come_from_an_npz_file(tmp_path):
+    model = chain(tmp_path / "m.onnx", [1, 1])
+    np.savez(tmp_path / "huge.npz", x=np.full((4, 16), 1e6, np.float32))
+    assert pliant_json("compare", model, *HALF)["ok"]
+    assert pliant_json("compare", model, tmp_path / "huge.npz", *HALF, status=1)["first"]["node"] == "/layer0/product"
