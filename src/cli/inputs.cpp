@@ -88,9 +88,9 @@ Tensors given_inputs(const CommandLine& line, const Graph& graph) {
   return tensors;
 }
 
-Tensors with_input_set(Tensors given, const std::string& path) {
+Tensors with_input_set(Tensors given, const std::string& path, const std::optional<Tensors>& loaded) {
   if (path.ends_with(".npy")) fail("{0} holds one array; pass it as --input [NAME=]{0}", path);
-  for (auto& [name, tensor] : read_npz(path)) {
+  for (auto& [name, tensor] : loaded ? *loaded : read_npz(path)) {
     if (!given.emplace(name, std::move(tensor)).second) fail("'{}' is in {} and in an option too", name, path);
   }
   return given;

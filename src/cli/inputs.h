@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "cli/command.h"
 #include "graph/graph.h"
 #include "pliant/contract.h"
@@ -13,8 +15,8 @@ Option input_set_option();  ///< INPUTS, as one .npz file
 /// The arrays that --input names, and those that --value spells out.
 Tensors given_inputs(const CommandLine& line, const Graph& graph);
 
-/// `given`, and the arrays in an .npz file.
-Tensors with_input_set(Tensors given, const std::string& path);
+/// `given`, and the arrays in a file. Unless they are `loaded` already, it is an .npz file.
+Tensors with_input_set(Tensors given, const std::string& path, const std::optional<Tensors>& loaded = {});
 
 /// A shape for every input: that of its tensor in `given`, else its --shape, else the declared one if that is fixed.
 Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensors& given);

@@ -77,14 +77,6 @@ std::vector<Job> plan_jobs(const CommandLine& line) {
   return jobs;
 }
 
-Tensors read_inputs(const Job& job, Tensors common) {
-  if (job.source.ends_with(".npy")) fail("{0} holds one array; pass it as --input [NAME=]{0}", job.source);
-  for (auto& [name, tensor] : job.loaded ? *job.loaded : read_npz(job.source)) {
-    if (!common.emplace(name, std::move(tensor)).second) fail("'{}' is in {} and in an option too", name, job.source);
-  }
-  return common;
-}
-
 void print_result(const Job& job, const Graph& graph, const Tensors& outputs, const PolygraphyFiles& files,
                   const std::vector<std::string>& mismatches) {
   if (!job.title.empty()) fmt::print("{}:\n", job.title);
@@ -121,7 +113,7 @@ ExitStatus run(const CommandLine& line) {
   const Engine engine(model, options);
   ExitStatus status = kDone;
   for (const Job& job : jobs) {
-    const Tensors inputs = read_inputs(job, common);
+    const Tensors inputs = with_input_set(common, job.source, job.loaded);
     const auto start = std::chrono::steady_clock::now();
     const Tensors outputs = engine.run(inputs);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
