@@ -15,6 +15,7 @@
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/private_copies.h"
 #include "base/write_parts.h"
 
 namespace pliant {
@@ -65,13 +66,16 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
   if (descriptor.get() < 0 || fstat(descriptor.get(), &facts) != 0) fail("cannot open {}: {}", path, system_message());
   if (S_ISDIR(facts.st_mode)) fail("{} is a folder, not a file", path);
 
+  const Descriptor copy(S_ISREG(facts.st_mode) ? PrivateCopies::copy_if_wanted(descriptor.get()) : -1);
+  if (copy.get() >= 0) facts.st_size = lseek(copy.get(), 0, SEEK_END);
+
   std::shared_ptr<MappedFile> file(new MappedFile);
   if (!S_ISREG(facts.st_mode)) {
     file->piped_ = read_pipe(descriptor.get(), path);
     file->bytes_ = file->piped_;
   } else if (facts.st_size > 0) {
     const auto size = static_cast<size_t>(facts.st_size);
-    void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+    void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, copy.get() >= 0 ? copy.get() : descriptor.get(), 0);
     if (mapping == MAP_FAILED) fail("cannot map {} into memory: {}", path, system_message());
     file->mapping_ = mapping;
     file->bytes_ = {static_cast<const char*>(mapping), size};

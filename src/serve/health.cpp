@@ -20,7 +20,7 @@ void Health::add_device(const std::string& device) {
 
 void Health::add_probe(const std::string& device, std::function<void()> probe) {
   const std::lock_guard lock(mutex_);
-  probes_.try_emplace(device, std::move(probe));
+  probes_[device] = std::move(probe);
 }
 
 void Health::check() const {

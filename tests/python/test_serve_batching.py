@@ -1,10 +1,12 @@
 """Which requests `pliant serve` joins, and that each still gets ONNX Runtime's answer to it alone."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
 
-from harness import TINY_DETECTOR
+from harness import ROOT, TINY_DETECTOR
 from serving import Server, add_model, assert_all_right, look_up, normal, parsed
 
 # No batch starts until it has six rows, so one that does start was joined or cannot be.
@@ -68,7 +70,7 @@ def test_an_input_without_rows_must_be_the_same(server):
 
 def test_a_request_that_broadcasts_its_rows_runs_alone(server):
     sets = [{"a": normal(a, 3), "b": normal(b, 3, seed=1)} for a, b in [(2, 2), (2, 1), (1, 3), (4, 4)]]
-    assert len(batch_sizes(server, "pair", sets)) >= 3
+    assert batch_sizes(server, "pair", sets) == [1, 2, 6]
 
 
 @pytest.mark.parametrize("name", ["mixing", "doubling", "summing", "branching"])
@@ -105,3 +107,20 @@ def test_instances_on_several_devices():
         assert "2 instances on cpu in fp32, 2 instances on reference in fp32" in server.log()
         sets = [{"images": normal(1, 3, 32, 32, seed=seed)} for seed in range(16)]
         assert_all_right(MODELS["tiny"], sets, server.infer_at_once("tiny_detector", sets))
+
+
+def test_every_shape_case_gives_its_own_answers_under_load():
+    def inputs_for(case, probe, seed):
+        dtypes = {name: port["dtype"] for name, port in case["inputs"].items()}
+        inputs = {name: normal(*shape, seed=seed) for name, shape in probe["shapes"].items()} | probe.get("values", {})
+        return {name: np.array(x, dtypes[name]).reshape(probe["shapes"][name]) for name, x in inputs.items()}
+
+    cases = {path.with_suffix(".onnx"): json.loads(path.read_text()) for path in (ROOT / "tests/cases").glob("*.json")}
+    cases = {path: case for path, case in sorted(cases.items()) if case["kind"] != "precision"}
+    with Server(*cases, "--max-queue-delay", 20) as server:
+        for path, case in cases.items():
+            probes = [probe for probe in case["probes"] if probe["ok"]][:3]
+            sets = [inputs_for(case, probe, seed) for probe in probes for seed in range(3)]
+            assert_all_right(onnx.load(path), sets, server.infer_at_once(path.stem, sets))
+        counts = [server.statistics(path.stem) for path in cases]
+    assert any(each["execution_count"] < each["inference_stats"]["success"]["count"] for each in counts)

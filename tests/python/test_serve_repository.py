@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from harness import TINY_DETECTOR, assert_same, pliant, save_model
-from serving import FREE_PORTS, Server, add_model, assert_all_right, look_up, normal, scaling, wait_until
+from serving import FREE_PORTS, Server, add_model, assert_all_right, look_up, normal, parsed, scaling, wait_until
 
 TINY = onnx.load(TINY_DETECTOR)
 ONES = {"x": np.ones((1, 3), np.float32)}
@@ -163,6 +163,17 @@ def test_loading_new_versions_drops_no_request(tmp_path):
         assert server.index()["spare"]["state"] == "UNAVAILABLE"
         assert server.post("/v2/repository/models/m/unload").status == 200
         assert "unloaded" in server.infer("m", ONES).error(404)
+
+
+def test_a_file_may_be_written_over_while_it_is_served(tmp_path):
+    # The product is compiled, and its weight read, only once a run has found its size.
+    text = "(float[n, 256] x, bool[n] keep) => (float[k, 256] y)"
+    text += "{ kept = Compress<axis = 0>(x, keep) y = MatMul(kept, w) }"
+    model = parsed(text, w=normal(256, 256))
+    with Server(save_model(model, tmp_path / "m.onnx")) as server:
+        (tmp_path / "m.onnx").write_bytes(b"")
+        sets = [{"x": normal(3, 256), "keep": np.array([True, False, True])}]
+        assert_all_right(model, sets, server.infer_at_once("m", sets))
 
 
 def test_a_load_stays_inside_the_repository(tmp_path):

@@ -89,6 +89,14 @@ HttpOptions http_options(const CommandLine& line) {
   return options;
 }
 
+std::unique_ptr<HttpServer> listen(Router router, const HttpOptions& options, std::string_view port_option) {
+  try {
+    return std::make_unique<HttpServer>(std::move(router), options);
+  } catch (const PortInUse& error) {
+    fail("{}; see {}", error.what(), port_option);
+  }
+}
+
 std::unique_ptr<GrpcServer> start_grpc_server(const CommandLine& line, Service& service, HttpOptions options) {
   const std::optional<int> port = port_of(line, "--grpc-port", 8001);
   if (!port) return nullptr;
@@ -107,7 +115,7 @@ std::unique_ptr<HttpServer> start_metrics_server(const CommandLine& line, const 
   options.io_threads = options.workers = 1;
   Router router;
   add_metrics_route(router, service);
-  return std::make_unique<HttpServer>(std::move(router), options);
+  return listen(std::move(router), options, "--metrics-port");
 }
 
 std::jthread poll_regularly(Service& service, microseconds interval) {
@@ -150,7 +158,7 @@ ExitStatus run_serve(const CommandLine& line) {
   add_openapi_route(router, "pliant serve");
 
   // Listening comes first, so that a port in use is told at once and a long load passes liveness checks.
-  HttpServer http(std::move(router), options);
+  const std::unique_ptr<HttpServer> http = listen(std::move(router), options, "--http-port");
   const std::unique_ptr<GrpcServer> grpc = start_grpc_server(line, service, options);
   const std::unique_ptr<HttpServer> metrics = start_metrics_server(line, service, options);
   if (!is_loopback(options.address) && options.token.empty()) {
@@ -161,10 +169,10 @@ ExitStatus run_serve(const CommandLine& line) {
 
   catch_stop_signals();
   service.set_ready();
-  print_addresses(line, http, grpc.get(), metrics.get());
+  print_addresses(line, *http, grpc.get(), metrics.get());
   wait_for_stop_signal();
   service.begin_stopping();
-  http.stop_listening();
+  http->stop_listening();
   return service.health().is_live() ? kDone : kFailure;  // The servers drain as they go.
 }
 

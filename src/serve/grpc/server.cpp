@@ -218,7 +218,8 @@ class RunningServer final : public GrpcServer, grpc::CallbackGenericService {
     builder.RegisterCallbackGenericService(this);
     server_ = builder.BuildAndStart();
     if (!server_ || port_ == 0) {
-      fail("cannot listen for gRPC on port {} of {}: another program may be using it", options.port, options.address);
+      fail("cannot listen for gRPC on port {} of {}: another program may be using it; see --grpc-port", options.port,
+           options.address);
     }
   }
 

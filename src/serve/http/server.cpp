@@ -101,10 +101,11 @@ class Connection {
   /// Closing the socket fails what it awaits.
   void close_if_late(Clock::time_point now) {
     ErrorCode ignored;
+    const bool has_begun = awaits_header_ && (buffer_.size() > 0 || parser_->got_some());
     if (site_.is_stopping && deadline_) {
-      const bool is_idle = awaits_header_ && buffer_.size() == 0 && !parser_->got_some();
+      const bool is_idle = awaits_header_ && !has_begun;
       deadline_ = is_idle && socket_.available(ignored) == 0 ? now : std::min(*deadline_, now + kGrace);
-    } else if (awaits_header_ && buffer_.size() > 0) {
+    } else if (has_begun) {
       deadline_ = std::min(*deadline_, now + site_.options.transfer_timeout);
     }
     if (deadline_ && *deadline_ <= now) std::ignore = socket_.close(ignored);
@@ -175,7 +176,10 @@ class Connection {
     if (!route_->open) check_token(request_.header("Authorization").value_or(""), site_.options.token);
 
     deadline_ = Clock::now() + site_.options.transfer_timeout;
-    if (parser_->content_length().value_or(0) > buffer_.capacity()) buffer_.reserve(kReadBytes);
+    // Here a lack of memory can still be answered. Pages are not touched until their bytes come.
+    const size_t length = parser_->content_length().value_or(0);
+    parser_->get().body().reserve(length);
+    if (length > buffer_.capacity()) buffer_.reserve(kReadBytes);
     if (parser_->is_done() || !equal_in_any_case(request_.header("Expect").value_or(""), "100-continue")) {
       return take_body();
     }
@@ -376,6 +380,7 @@ HttpServer::HttpServer(Router router, HttpOptions options) {
   state_ = std::make_unique<State>(std::move(router), std::move(options));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): draining throws only for want of memory, and cannot be left out.
 HttpServer::~HttpServer() { drain(); }
 
 int HttpServer::port() const { return state_->endpoint.port(); }

@@ -1,5 +1,7 @@
 #include "serve/metrics/metrics.h"
 
+#include <algorithm>
+
 #include "serve/metrics/gpu_readings.h"
 
 namespace pliant::serve {

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/private_copies.h"
 #include "base/text.h"
 #include "interop/engine_settings.h"
 #include "interop/profile/triton_config.h"
@@ -27,6 +28,12 @@ std::pair<std::string, std::string> name_and_source(const std::string& word) {
   fs::path path = word.empty() ? fs::path() : fs::absolute(word).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   return {path_exists(word) && !is_folder(word) ? path.stem() : path.filename(), word};
+}
+
+/// A new version is often copied over the old one's file.
+Model load_copy(const std::string& source) {
+  const PrivateCopies copies;
+  return Model::load(source);
 }
 
 void check_config(const Contract& contract, const std::string& name, const std::string& text) {
@@ -90,7 +97,7 @@ std::vector<ServedModel> Catalog::load(const std::string& name, bool is_confined
 
   std::vector<ServedModel> versions;
   for (const auto& [version, file] : folder.files) {
-    const Model model = Model::load(file);
+    const Model model = load_copy(file);
     const bool serves_all = options.graph.empty() && folder.config.leaves_shapes_open();
     const std::vector<std::string> graphs = serves_all ? model.graph_names() : std::vector{options.graph};
     ServedModel& served = versions.emplace_back(ServedModel{name, version});

@@ -1,5 +1,7 @@
 #include "serve/models/endpoint.h"
 
+#include <algorithm>
+
 #include "api/precision.h"
 #include "base/element.h"
 #include "base/fail.h"
@@ -31,6 +33,10 @@ void append_counted(std::string& key, const std::vector<T>& items) {
   const size_t count = items.size();
   key.append(reinterpret_cast<const char*>(&count), sizeof count);
   if (count > 0) key.append(reinterpret_cast<const char*>(items.data()), count * sizeof(T));
+}
+
+bool is_refusal(const Error& error) {
+  return error.kind() == ErrorKind::kRefused || error.kind() == ErrorKind::kBadInput;
 }
 
 size_t megabytes(size_t bytes) { return (bytes + (size_t{1} << 20) - 1) >> 20; }
@@ -97,8 +103,14 @@ void Endpoint::warm_up() const {
     }
   }
   const std::optional<Point> usual = fitter.fit(point);
-  for (size_t i = 0; i < placements_.size() && usual; ++i)
-    placements_[i].engine.prepare(signature.shapes_at(*usual), signature.values_at(*usual));
+  try {
+    for (size_t i = 0; i < placements_.size() && usual; ++i)
+      placements_[i].engine.prepare(signature.shapes_at(*usual), signature.values_at(*usual));
+  } catch (const Error& error) {
+    // The sizes were a guess, so their refusal is no fault of the model's.
+    if (!is_refusal(error)) throw;
+    log(LogLevel::kInfo, "{} will be compiled at its first request, since {}", name(), error.what());
+  }
 }
 
 std::string Endpoint::summary() const {
@@ -173,7 +185,7 @@ Endpoint::Admitted Endpoint::admit(const Tensors& sent, const Tensors& inputs) c
   if (is_proved) admitted.join_key = join_key(inputs, admitted.rows);
   return admitted;
 } catch (const Error& error) {
-  if (error.kind() != ErrorKind::kRefused && error.kind() != ErrorKind::kBadInput) throw;
+  if (!is_refusal(error)) throw;
   return {.refusal = std::current_exception()};
 }
 

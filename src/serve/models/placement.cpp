@@ -9,26 +9,20 @@
 namespace pliant::serve {
 namespace {
 
-/// Throws, unless `may_be_none`, why there is no first one.
-std::vector<std::string> all_gpus(bool may_be_none) {
-  std::vector<std::string> gpus;
-  try {
-    while (true) gpus.push_back(open_backend(fmt::format("cuda:{}", gpus.size()))->name());
-  } catch (const Error& error) {
-    if (gpus.empty() && !may_be_none) {
-      fail_device("its config asks for a GPU, but {}; --device cpu overrules the config", error.what());
-    }
-  }
-  return gpus;
-}
-
+/// Opening a GPU takes some of its memory, so those that a group leaves out are not touched.
 std::vector<std::string> devices_of(const InstanceGroup& group) {
   if (group.kind == "KIND_CPU") return {"cpu"};
   if (group.kind == "KIND_MODEL") return {"auto"};
-  std::vector<std::string> gpus = all_gpus(group.kind == "KIND_AUTO");
-  if (gpus.empty()) return {"cpu"};
-  if (!group.gpus.empty()) gpus.clear();
-  for (const int64_t index : group.gpus) gpus.push_back(fmt::format("cuda:{}", index));
+  std::vector<std::string> gpus;
+  try {
+    for (const int64_t index : group.gpus) gpus.push_back(open_backend(fmt::format("cuda:{}", index))->name());
+    while (group.gpus.empty()) gpus.push_back(open_backend(fmt::format("cuda:{}", gpus.size()))->name());
+  } catch (const Error& error) {
+    if (gpus.empty() && group.kind == "KIND_AUTO") return {"cpu"};
+    if (gpus.size() < std::max<size_t>(group.gpus.size(), 1)) {
+      fail_device("its config asks for a GPU, but {}; --device cpu overrules the config", error.what());
+    }
+  }
   return gpus;
 }
 

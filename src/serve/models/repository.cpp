@@ -1,6 +1,7 @@
 #include "serve/models/repository.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "base/fail.h"
