@@ -33,7 +33,7 @@ else()
 endif()
 
 # It reads its command line with the very objects that `pliant` does.
-set(shared_with_cli "main|command|parser|options|number_lists|serve|label")
+set(shared_with_cli "main|command|parser|options|number_lists|overwriting|serve|label")
 pliant_sources(sources cli/server)
 add_executable(pliant_server ${sources} "$<FILTER:$<TARGET_OBJECTS:pliant_cli>,INCLUDE,/(${shared_with_cli})\\.cpp\\.o$>")
 set_target_properties(pliant_server PROPERTIES OUTPUT_NAME pliant-server)
