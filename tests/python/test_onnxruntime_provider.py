@@ -1,6 +1,7 @@
 """The plugin execution provider inside the real ONNX Runtime, against ONNX Runtime's own kernels."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -10,6 +11,7 @@ from onnx import helper
 import staged_cases
 from harness import PROGRAM, TINY_DETECTOR, assert_same, make_model, onnxruntime_outputs, port
 from operators.notation import build
+from pliant.ort import add_provider, register_provider
 from staged_cases import case, normal
 from test_operators import FAMILIES, named_cases
 
@@ -23,8 +25,6 @@ pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="the provider was n
 def ort():
     import onnxruntime
 
-    if not any(device.ep_name == NAME for device in onnxruntime.get_ep_devices()):
-        onnxruntime.register_execution_provider_library(NAME, str(LIBRARY))
     return onnxruntime
 
 
@@ -33,8 +33,7 @@ def open_session(ort, model, log_level=3, **provider_options):
     options.intra_op_num_threads = 1
     options.log_severity_level = log_level
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    devices = [device for device in ort.get_ep_devices() if device.ep_name == NAME]
-    options.add_provider_for_devices(devices, {"precision": "fp32", **provider_options})
+    add_provider(options, **{"precision": "fp32", **provider_options})
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
     return ort.InferenceSession(source, options, enable_fallback=False)
 
@@ -74,6 +73,37 @@ def test_it_takes_a_whole_model_at_every_shape(ort, device):
     sets = pictures((1, 3, 64, 96), (2, 3, 32, 57), (1, 3, 64, 96))
     session = checked_session(ort, onnx.load(TINY_DETECTOR), sets, device=device)
     assert (len(assigned(session, NAME)), left_over(session)) == (1, [])
+
+
+def test_it_can_be_named_among_the_providers(ort):
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = ort.InferenceSession(TINY_DETECTOR, options, providers=[(register_provider(), {"precision": "fp32"})])
+    [inputs] = pictures((1, 3, 64, 96))
+    assert session.get_providers()[0] == NAME
+    assert_same(outputs_of(session, inputs), onnxruntime_outputs(onnx.load(TINY_DETECTOR), [inputs])[0])
+
+
+@pytest.mark.full
+def test_anylabelings_calls_on_sam(ort, tmp_path):
+    from anylabeling_sam import segment
+    from seeded_sam import export_pair, seeded_sam
+
+    sessions = []
+
+    def with_provider(path, providers):
+        sessions.append(open_session(ort, path))
+        return sessions[-1]
+
+    def outputs(make_session):
+        runtime = SimpleNamespace(
+            get_available_providers=lambda: ["CPUExecutionProvider"], InferenceSession=make_session
+        )
+        return dict(zip(["masks", "scores", "logits"], segment(*files, runtime), strict=True))
+
+    files = export_pair(seeded_sam(192, [16] * 3), tmp_path)
+    assert_same(outputs(with_provider), outputs(ort.InferenceSession), tolerance=1e-4)
+    assert [(len(assigned(session, NAME)), left_over(session)) for session in sessions] == [(1, [])] * 2
 
 
 def test_a_refusal_has_the_contracts_words_and_the_session_lives(ort):
@@ -158,7 +188,7 @@ def test_weights_in_a_second_file(ort, tmp_path):
 
 
 def test_threads_share_a_session(ort):
-    session = open_session(ort, TINY_DETECTOR, threads="1")
+    session = open_session(ort, TINY_DETECTOR, threads=1, allow_non_finite=False)
     sets = pictures(*[(1 + n % 2, 3, 32 + 32 * (n % 3), 64) for n in range(24)])
     with ThreadPoolExecutor(4) as pool:
         got = list(pool.map(lambda inputs: outputs_of(session, inputs), sets))
@@ -173,7 +203,7 @@ def test_precision_options_reach_the_engine(ort):
     assert_same(rounded, wanted, 1e-2)
     with pytest.raises(AssertionError):
         assert_same(rounded, wanted)
-    assert_same(outputs_of(open_session(ort, TINY_DETECTOR, precision="fp16", keep_fp32="none, *"), inputs), wanted)
+    assert_same(outputs_of(open_session(ort, TINY_DETECTOR, precision="fp16", keep_fp32=["none", "*"]), inputs), wanted)
 
 
 @pytest.mark.parametrize(

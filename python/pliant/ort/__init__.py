@@ -11,6 +11,7 @@ from pliant.ort.options import (
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
+from pliant.ort.provider import add_provider, register_provider
 from pliant.ort.session import InferenceSession, ModelMetadata, NodeArg
 
 __all__ = [
@@ -24,9 +25,11 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "add_provider",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "register_provider",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]
