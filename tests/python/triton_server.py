@@ -56,6 +56,14 @@ class Triton:
             rest = rest[size:]
         return results
 
+    def is_live(self):
+        """The server logs its start a moment before it listens, so only asking can tell."""
+        try:
+            self.call("health/live")
+        except (ConnectionError, RefusedError):
+            return False
+        return True
+
     def load(self, model):
         self.call(f"repository/models/{model}/load", b"{}")
 
@@ -78,7 +86,7 @@ def running(folder, *options):
     with triton.log.open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
             deadline = time.monotonic() + 60
-            while "Started HTTPService" not in triton.log.read_text():
+            while not triton.is_live():
                 assert server.poll() is None and time.monotonic() < deadline, triton.log.read_text()
                 time.sleep(0.05)
             yield triton
