@@ -13,8 +13,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
+#include <utility>
 
 #include "base/fail.h"
+#include "base/file_watch.h"
 #include "base/private_copies.h"
 #include "base/write_parts.h"
 
@@ -22,6 +24,16 @@ namespace pliant {
 namespace {
 
 constexpr size_t kMostPipedBytes = size_t{1} << 31;
+
+/// Of this thread's innermost FileWatch.
+std::set<std::string>*& watched_paths() {
+  thread_local std::set<std::string>* paths = nullptr;
+  return paths;
+}
+
+void note_use(const std::string& path) {
+  if (watched_paths() != nullptr) watched_paths()->insert(path);
+}
 
 std::string read_pipe(int descriptor, const std::string& path) {
   std::string bytes;
@@ -60,7 +72,12 @@ std::string from_utf16(std::string_view bytes, const std::string& path) {
 
 }  // namespace
 
+FileWatch::FileWatch() : outer_(std::exchange(watched_paths(), &paths_)) {}
+
+FileWatch::~FileWatch() { watched_paths() = outer_; }
+
 std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
+  note_use(path);
   const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat facts {};
   if (descriptor.get() < 0 || fstat(descriptor.get(), &facts) != 0) fail("cannot open {}: {}", path, system_message());
@@ -145,7 +162,10 @@ std::string read_text(const std::string& path) {
   return std::string(text);
 }
 
-bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+bool path_exists(const std::string& path) {
+  note_use(path);
+  return access(path.c_str(), F_OK) == 0;
+}
 
 bool is_folder(const std::string& path) {
   struct stat facts {};

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "cli/options.h"
 #include "cli/pictures.h"
+#include "tasks/unicode.h"
 
 namespace pliant::cli {
 namespace {
@@ -14,6 +15,7 @@ constexpr int64_t kMostTokens = 4096;
 
 CaptionOptions caption_options(const CommandLine& line) {
   CaptionOptions options{.prompt = line.text("--prompt")};
+  require_utf8(options.prompt, "--prompt");
   options.beams = static_cast<int>(line.integer("--beams", options.beams, 1, CaptionOptions::kMostBeams));
   options.min_tokens = static_cast<int>(line.integer("--min-tokens", options.min_tokens, 0, kMostTokens));
   options.max_tokens =
@@ -59,7 +61,9 @@ Command describe() {
                             Captioner::kDefaultModel)},
                {"--prompt", "TEXT", "The caption's first words"},
                {"--beams", "N", "Keep this many captions in the running (default 1: always the likeliest token)"},
-               {"--max-tokens", "N", fmt::format("The most tokens after the prompt (default {})", defaults.max_tokens)},
+               {"--max-tokens", "N",
+                fmt::format("The most tokens after the prompt (default {}, or --min-tokens if that is more)",
+                            defaults.max_tokens)},
                {"--min-tokens", "N", "The fewest tokens after the prompt"},
                {"--batch", "N", fmt::format("Pictures to run at once (default {})", kDefaultBatch)}}),
           .examples = {"pliant caption photo.jpg",

@@ -52,13 +52,14 @@ std::vector<Option> with_picture_options(TaskKind kind, std::vector<Option> own)
     options.insert(options.end(), {{"--yolo", "FOLDER", "Write a YOLO .txt file for each picture, and classes.txt"},
                                    {"--labelme", "FOLDER", "Write a LabelMe .json file for each picture"}});
   }
-  options.insert(options.end(), {{"--overwrite", "", "Replace the pictures' label files if they exist"},
-                                 {"--restart", "", "Start afresh, even if this run was interrupted before"},
-                                 device_option(),
-                                 precision_option(),
-                                 keep_fp32_option(),
-                                 allow_non_finite_option(),
-                                 threads_option()});
+  options.insert(options.end(),
+                 {{"--overwrite", "", "Replace the pictures' label files, and files that no earlier run wrote"},
+                  {"--restart", "", "Start afresh, even if this run was interrupted before"},
+                  device_option(),
+                  precision_option(),
+                  keep_fp32_option(),
+                  allow_non_finite_option(),
+                  threads_option()});
   return options;
 }
 

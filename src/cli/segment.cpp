@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <functional>
 
 #include "base/fail.h"
@@ -41,6 +42,12 @@ void check_choice(const CommandLine& line) {
   }
   if (line.has("--encoder") && line.has("--model")) fail("--encoder takes the place of --model: give only one of them");
   if (line.has("--encoder") && !line.has("--decoder")) fail("--encoder needs its --decoder");
+  for (const std::string& mask : line.all("--mask")) {
+    std::error_code ignored;
+    if (!line.has("--overwrite") && std::filesystem::equivalent(mask, line.text("--output"), ignored)) {
+      fail("the drawing would replace the mask {}: choose another name, or pass --overwrite", mask);
+    }
+  }
 }
 
 std::string list_text(const CommandLine& line, const std::string& option) {
@@ -79,6 +86,7 @@ class Job {
   explicit Job(const CommandLine& line)
       : line_(line), engine_(engine_options(line)), prompts_(prompts_of(line)), everything_(everything_options(line)) {
     if (line.has("--threshold")) detecting_.threshold = static_cast<float>(line.number("--threshold", 0, 0, 1));
+    if (line.has("--labels")) labels_ = read_labels(line.text("--labels"));
   }
 
   std::string settings() const {
@@ -89,6 +97,7 @@ class Job {
     for (const char* name : {"--encoder", "--decoder", "--detect", "--mask"}) {
       for (const std::string& path : line_.all(name)) parts.push_back(name + path + version_of(path));
     }
+    parts.insert(parts.end(), labels_.begin(), labels_.end());
     return join(parts, "\n");
   }
 
@@ -97,8 +106,7 @@ class Job {
     segmenter_ = line_.has("--decoder") ? Segmenter(model, Model::load(line_.text("--decoder")), engine_)
                                         : Segmenter(model, engine_);
     if (!line_.has("--detect")) return {};
-    const auto labels = line_.has("--labels") ? read_labels(line_.text("--labels")) : std::vector<std::string>{};
-    return detector_.emplace(load_with_config(line_.text("--detect"), line_.text("--config")), engine_, labels)
+    return detector_.emplace(load_with_config(line_.text("--detect"), line_.text("--config")), engine_, labels_)
         .labels();
   }
 
@@ -141,6 +149,7 @@ class Job {
   std::vector<Prompt> prompts_;
   EverythingOptions everything_;
   DetectOptions detecting_;
+  std::vector<std::string> labels_;
   std::optional<Segmenter> segmenter_;
   std::optional<Detector> detector_;
 };

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "formats/hub/repository.h"
 #include "formats/identify.h"
 #include "formats/safetensors.h"
@@ -86,6 +87,16 @@ Tensors without_wrappers(const Tensors& weights) {
   return plain;
 }
 
+/// transformers caches a model's weights without its tokenizer if only the model was loaded.
+void fetch_missing_vocabulary(hub::Repository& repository) {
+  if (repository.is_cached("tokenizer.json") || repository.is_cached("vocab.txt")) return;
+  try {
+    for (const char* name : kAssetFiles) repository.fetch(name);
+  } catch (const Error& error) {  // the graphs are of use without it
+    log(LogLevel::kWarning, "the model's tokenizer could not be downloaded: {}", error.what());
+  }
+}
+
 }  // namespace
 
 bool holds_weights(const std::string& folder) {
@@ -133,7 +144,8 @@ Config image_processor_config(const std::map<std::string, std::string>& assets) 
 
 std::string fetch_checkpoint(const std::string& id, const ConfigCheck& check) {
   hub::Repository repository(id, hub::Settings::from_environment());
-  check(Config::read(repository.require(kConfigFile)));
+  const Config config = Config::read(repository.require(kConfigFile));
+  check(config);
   const auto* weights =
       std::ranges::find_if(kWeightFiles, [&](const char* name) { return repository.is_cached(name); });
   if (weights == std::end(kWeightFiles)) {
@@ -141,6 +153,8 @@ std::string fetch_checkpoint(const std::string& id, const ConfigCheck& check) {
     for (const char* name : kAssetFiles) repository.fetch(name);
     weights = std::ranges::find_if(kWeightFiles, [&](const char* name) { return repository.fetch(name); });
     if (weights == std::end(kWeightFiles)) repository.fail_missing("model.safetensors or pytorch_model.bin");
+  } else if (config.has("text_config")) {
+    fetch_missing_vocabulary(repository);
   }
   if (std::string_view(*weights).ends_with(kIndexEnding)) {
     for (const std::string& shard : shard_names(repository.require(*weights))) repository.require(shard);

@@ -5,6 +5,8 @@
 #include <array>
 #include <span>
 
+#include "base/fail.h"
+
 namespace pliant {
 
 std::u32string decode_utf8(std::string_view text) {
@@ -16,6 +18,17 @@ std::u32string decode_utf8(std::string_view text) {
     text.remove_prefix(length > 0 ? length : 1);
   }
   return letters;
+}
+
+void require_utf8(std::string_view text, std::string_view what) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  for (ptrdiff_t at = 0; at < std::ssize(text);) {
+    utf8proc_int32_t letter = 0;
+    const auto length = utf8proc_iterate(bytes + at, std::ssize(text) - at, &letter);
+    if (length <= 0)
+      fail("{} is not UTF-8: its byte {} is 0x{:02X}; convert it, as with iconv", what, at + 1, bytes[at]);
+    at += length;
+  }
 }
 
 void append_utf8(std::string& text, char32_t letter) {

@@ -7,6 +7,8 @@ namespace pliant {
 
 /// A byte that is not part of valid UTF-8 becomes U+FFFD.
 std::u32string decode_utf8(std::string_view text);
+/// Throws unless all of it is valid. `what` names it in the message.
+void require_utf8(std::string_view text, std::string_view what);
 void append_utf8(std::string& text, char32_t letter);
 
 /// Splits each letter into its base and its marks, and drops the marks: "é" becomes "e".

@@ -68,7 +68,7 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x.astype(np.float64)))
 
 
-def pick_boxes(maps, candidates=1000, least_class=0.05, iou=0.45, threshold=0.0, most=100):
+def pick_boxes(maps, candidates=1000, least_class=0.05, iou=0.45, threshold=0.0, most=100, class_agnostic=False):
     """Boxes, scores and classes from one picture's three maps, the coarsest first."""
     boxes, logits = [], []
     for level, anchors, stride in zip(maps, LEVELS, (32, 16, 8), strict=True):
@@ -83,5 +83,5 @@ def pick_boxes(maps, candidates=1000, least_class=0.05, iou=0.45, threshold=0.0,
     objectness, by_class = scores[:, :1], scores[:, 1:]
     rows, classes = np.nonzero((objectness >= 0.005) & (by_class > least_class) & (objectness * by_class > threshold))
     boxes, scores = boxes[rows], (objectness * by_class)[rows, classes]
-    kept = suppress(boxes, scores, classes, iou, most)
+    kept = suppress(boxes, scores, 0 * classes if class_agnostic else classes, iou, most)
     return boxes[kept], scores[kept], classes[kept]

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from harness import TINY_DETECTOR, pliant
+from mock_hub import MODEL_ID, mock_hub
 from tiny_blip import CONFIG, WORDS, save_blip, save_pictures, seeded_weights
 from tiny_sam import save_checkpoint
 
@@ -59,9 +60,28 @@ def test_the_vocabulary_however_it_is_saved():
     Path("blip/vocab.txt").write_text("\n".join(WORDS), encoding="utf-8-sig", newline="\r\n")
     assert captions("--prompt", "cafes.") == wanted
     Path("blip/vocab.txt").unlink()
-    assert "no vocabulary" in caption(status=2).stderr
+    assert f"no vocabulary: put its tokenizer.json or vocab.txt in {Path.cwd() / 'blip'}" in caption(status=2).stderr
+    pliant("build", "blip", "-o", "blip.pliant")
+    assert "no vocabulary: build it again" in caption(model="blip.pliant", status=2).stderr
     Path("blip/tokenizer.json").write_text(json.dumps({"model": {"vocab": {w: i for i, w in enumerate(WORDS)}}}))
     assert captions("--prompt", "cafes.") == wanted
+
+
+def test_a_cache_that_has_the_weights_and_no_vocabulary(monkeypatch):
+    for name in ["HF_TOKEN", "HF_HUB_OFFLINE"]:
+        monkeypatch.delenv(name, raising=False)
+    with mock_hub({path.name: path.read_bytes() for path in Path("blip").iterdir()}) as hub:
+        env = {"HF_ENDPOINT": hub.endpoint, "HF_HOME": "home", "HF_HUB_CACHE": "hub", "no_proxy": "127.0.0.1,127.0.0.2"}
+        wanted = captions(model=MODEL_ID, env=env)
+        [vocabulary] = Path("hub").rglob("vocab.txt")
+        vocabulary.unlink()
+        message = caption(model=MODEL_ID, env=env | {"HF_HUB_OFFLINE": "1"}, status=2).stderr
+        assert f"{vocabulary.parent}, and the hub was not asked, since HF_HUB_OFFLINE is set" in message
+        assert captions(model=MODEL_ID, env=env) == wanted == captions()
+
+
+def test_more_least_tokens_raise_the_most():
+    assert captions("--min-tokens", "30") == captions("--min-tokens", "30", "--max-tokens", "30")
 
 
 def test_sizes_come_from_the_tensors():
@@ -85,6 +105,7 @@ def test_outputs():
     ("words", "message"),
     [
         (["--beams", "0"], "--beams must be a whole number from 1 to 64"),
+        (["--prompt", "caf\udce9"], "--prompt is not UTF-8: its byte 4 is 0xE9"),
         (["--min-tokens", "9", "--max-tokens", "8"], "--min-tokens 9 is more than --max-tokens 8"),
         (["--prompt", "a " * 61], "up to 80 tokens, but the prompt has 61 and 20 more may follow"),
     ],

@@ -155,6 +155,17 @@ def ultralytics(version, axes=(1, 3, 640, 640), masks=0, **options):
     return net
 
 
+def ultralytics_rt_detr(*tail, samples=False):
+    """A row is a box, the score and `tail`: more classes' scores, or the class."""
+    net = Finder("images", [1, 3, 640, 640])
+    if samples:
+        net.nodes.append(helper.make_node("TopK", [net.corners, net.op("Identity", np.int64([2]))], ["best", "where"]))
+        net.output("sampled", net.op("GridSample", "images", net.reshape("best", 1, 1, 1, 2)))
+        net.outputs[-1] = port(net.op("ReduceMax", "sampled", keepdims=0), None)
+    net.output("output0", net.rows(300, net.join(net.op("Div", net.centred, net.size), net.score, list(tail))))
+    return net
+
+
 def assert_found(objects, label="2"):
     assert_same_objects(objects, [{"label": label, "score": SCORE, "box": BOX}], pixels=0.8, score=3e-3)
 
@@ -183,6 +194,38 @@ def test_families(family, any_picture, tmp_path):
     done = pliant("detect", any_picture, "--model", FAMILIES[family]().save(tmp_path), "--json", "-v")
     assert_found(json.loads(done.stdout)["objects"])
     assert f"of the family {family.split()[0]}" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("tail", "samples", "metadata", "label"),
+    [
+        ([0.1, 0.5, 0.2], False, {}, "0"),
+        ([0.1, 0.5], False, {"names": "{0: 'a', 1: 'b', 2: 'c'}"}, "a"),
+        ([0.5], True, {}, "0"),
+        ([2], True, {}, "2"),
+        ([2], False, {"head": "RTDETRDecoder", "end2end": "False", "names": "{0: 'a', 1: 'b', 2: 'c'}"}, "c"),
+    ],
+    ids=["scores", "scores and names", "two classes' scores", "a class", "a class and metadata"],
+)
+def test_rt_detr_from_ultralytics(any_picture, tmp_path, tail, samples, metadata, label):
+    model = ultralytics_rt_detr(*tail, samples=samples).save(tmp_path, **metadata)
+    assert_found(detect(any_picture, "--model", model), label)
+    assert canvas_of(any_picture, model) == "640x640 and padded to 640x640"
+
+
+def test_values_that_do_not_suit_the_layout_are_refused(picture, tmp_path):
+    def refusal(net):
+        return pliant("detect", picture, "--model", net.save(tmp_path), status=2).stderr
+
+    assert "boxes from 0 to 1" in refusal(ultralytics_rt_detr(2))
+    pose, finished_pose = Finder("images", [1, 3, 640, 640]), Finder("images", [1, 3, 640, 640])
+    rows = pose.rows(8400, pose.join(pose.centred, pose.score, [200] * 51))
+    pose.output("output0", pose.op("Transpose", rows, perm=[0, 2, 1]))
+    assert "shapes of YOLOv8, but not its values: they give a score of 200" in refusal(pose)
+    assert_found(detect(picture, "--model", pose.save(tmp_path, kpt_shape="[17, 3]")), "0")
+    row = finished_pose.join(finished_pose.corners, finished_pose.score, [0] * 52)
+    finished_pose.output("output0", finished_pose.rows(300, row))
+    assert "boxes in pixels" in refusal(finished_pose)
 
 
 def canvas_of(picture, *words):
@@ -254,6 +297,18 @@ def test_threshold_and_overlap(picture, tmp_path):
         ("a.txt", "a, b, feu rouge é\n"),
         ("a.txt", "0: a\n1: b\n2: feu rouge é\n"),
         ("a.txt", "['a', 'b', 'feu rouge é']"),
+        ("a.json", '// mine\n["a", /* one */ "b", "feu rouge é"] // all'),
+        ("a.txt", "# mine\nCLASSES = ('a', 'b',\n  'feu rouge é')\n"),
+        ("a.txt", "# my classes\na\nb\nfeu rouge é\n"),
+        ("a.txt", '"a",\n"b",\n"feu rouge é",\n'),
+        ("a.txt", "'a, and more', 'b',\n'feu rouge é'\n"),
+        ("a.txt", "a,\nb,\nfeu rouge é,\n"),
+        ("a.txt", "0: 'a',\n1: 'b',\n2: 'feu rouge é'\n"),
+        ("a.txt", "- a\n- b\n- feu rouge é\n"),
+        ("a.txt", "#\n//\nfeu rouge é\n"),
+        ("a.txt", '```json\n["a", "b", "feu rouge é"]\n```\n'),
+        ("a.csv", "id,name\n1,a\n2,b\n3,feu rouge é\n"),
+        ("a.json", '{"1": "a", "2": "b", "3": "feu rouge é"}'),
         ("a.json", '["a", "b", "feu rouge \\u00e9"]'),
         ("a.json", '{"feu rouge é": 2, "a": 0, "b": 1}'),
         ("a.yaml", "path: data\nnames:\n  0: a\n  1: b\n  2: feu rouge é\n"),
@@ -264,6 +319,18 @@ def test_files_of_class_names(picture, tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     model = ultralytics(8, (1, 3, 320, 320)).save(tmp_path)
     assert_found(detect(picture, "--model", model, "--labels", tmp_path / name), "feu rouge é")
+
+
+def test_names_that_count_from_1(picture, tmp_path):
+    """torchvision's classes do so too, and its outputs do not show how many there are."""
+    names = tmp_path / "a.json"
+    names.write_text('{"1": "a", "2": "b"}')
+    assert_found(detect(picture, "--model", torchvision().save(tmp_path), "--labels", names), "b")
+    names.write_text('{"1": "a", "2": "b", "3": "c"}')
+    words = ["detect", picture, "--model", ultralytics(8).save(tmp_path), "--labels", names]
+    assert "'a' is taken for class 0" in pliant(*words).stderr
+    names.write_text('{"1": "a", "7": "b"}')
+    assert "numbered 0 to 2, but the names' numbers end at 7" in pliant(*words, status=2).stderr
 
 
 @pytest.mark.parametrize(("names", "label"), [("coco", "car"), ("coco91", "bicycle")])

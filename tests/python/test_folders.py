@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from harness import PROGRAM, pliant
+from interruption import kill_after_first_picture
 from tiny_sam import save_checkpoint
 
 PICTURES = ["photos/B.JPG", 'photos/a "é".png', "photos/night/c.WebP", "photos/night/d.bmp"]
@@ -44,17 +45,7 @@ def written():
 
 
 def interrupt(*words):
-    """Kills a run that waits for its last picture, which is a pipe until then."""
-    last = Path(PICTURES[-1])
-    picture = last.read_bytes()
-    last.unlink()
-    os.mkfifo(last)
-    with subprocess.Popen([PROGRAM, "segment", "photos", *words, *TASK, "--json"], stdout=subprocess.PIPE) as process:
-        first = json.loads(process.stdout.readline())
-        process.kill()
-    assert first["picture"] == PICTURES[0]
-    last.unlink()
-    last.write_bytes(picture)
+    kill_after_first_picture(PICTURES[0], "segment", "photos", *words, *TASK, "--json")
 
 
 def test_a_folder_gives_its_pictures_in_order():
@@ -65,6 +56,17 @@ def test_a_folder_gives_its_pictures_in_order():
     assert lines_of(done.stdout) == [json.loads(segment(picture).stdout) for picture in PICTURES]
     assert "photos/e.HEIC" in done.stderr
     assert written() == {}
+
+
+def test_a_pipe_is_read_only_if_it_is_named():
+    wanted = segment("photos").stdout
+    os.mkfifo("photos/pipe.png")
+    Path("photos/link.png").symlink_to("pipe.png")
+    done = segment("photos", timeout=60)
+    assert done.stdout == wanted
+    assert "photos/pipe.png is a pipe" in done.stderr
+    with subprocess.Popen(["cp", PICTURES[0], "photos/pipe.png"]):
+        assert json.loads(segment("photos/pipe.png").stdout)["masks"] == lines_of(wanted)[0]["masks"]
 
 
 def test_a_broken_picture_is_reported_and_skipped():
@@ -100,7 +102,7 @@ def test_an_interrupted_run_resumes(outputs):
         Path("yolo/B.txt.4242-7.tmp").write_text("half written")
     done = segment("photos", *outputs, "-v")
     assert "resuming" in done.stderr
-    assert 1 <= done.stderr.count("encoder call") < 4
+    assert done.stderr.count("encoder call") == 3
     assert (done.stdout, written()) == wanted
 
 
@@ -137,10 +139,40 @@ def test_labels_that_exist_are_kept():
     assert json.loads(Path("photos/B.json").read_text())["imagePath"] == "B.JPG"
 
 
+@pytest.mark.parametrize("option", ["--coco", "--jsonl"])
+def test_a_file_is_replaced_only_if_a_run_wrote_it(option):
+    mine = '{"info": {}, "images": [], "annotations": []}'
+    Path("all.json").write_text(mine)
+    assert "all.json exists already" in segment("photos", option, "all.json", status=2).stderr
+    assert written() == {"all.json": mine.encode()}
+    segment("photos", option, "all.json", "--overwrite")
+    assert "d.bmp" in Path("all.json").read_text()
+    segment(PICTURES[0], option, "all.json")
+    assert "d.bmp" not in Path("all.json").read_text()
+    Path("all.json").write_text("")  # as from mktemp
+    segment(PICTURES[0], option, "all.json")
+    assert "B.JPG" in Path("all.json").read_text()
+
+
+def test_a_file_in_the_journals_place_is_kept():
+    Path("all.jsonl.journal").write_text("Monday")
+    assert "is not pliant's" in segment("photos", "--jsonl", "all.jsonl", status=2).stderr
+    assert written() == {"all.jsonl.journal": b"Monday"}
+
+
+def test_other_names_of_classes_are_kept():
+    Path("yolo").mkdir()
+    Path("yolo/classes.txt").write_text("cat\ndog\n")
+    assert "calls class 0 'cat', and this run calls it 'object'" in segment("photos", "--yolo", "yolo", status=2).stderr
+    assert written() == {"yolo/classes.txt": b"cat\ndog\n"}
+    segment("photos", "--yolo", "yolo", "--overwrite")
+    assert Path("yolo/classes.txt").read_text() == "object\n"
+
+
 def test_a_failed_run_leaves_an_earlier_result():
     Path("coco.json").write_text("earlier")
     Path("sam/model.safetensors").unlink()
-    segment("photos", "--coco", "coco.json", status=2)
+    assert "weights are missing" in segment("photos", "--coco", "coco.json", "--overwrite", status=2).stderr
     assert written() == {"coco.json": b"earlier"}
 
 

@@ -77,6 +77,70 @@ def test_a_previous_mask_from_a_picture_or_from_json(folder):
     assert plain != improved[0] == improved[1] == masks("--mask", "mask.png")
 
 
+def painted(inside, outside, dtype=np.uint8):
+    pixels = np.full((48, 64, np.size(inside)), outside, dtype)
+    pixels[8:40, 16:32] = inside
+    return pixels.squeeze()
+
+
+def cut_out():
+    pixels = painted([0, 0, 0, 255], 0)
+    pixels[..., :3] = np.random.default_rng(0).integers(0, 180, (48, 64, 3))
+    return pixels
+
+
+def with_a_clear_margin():
+    pixels = painted([255] * 4, [0, 0, 0, 255])
+    pixels[:2] = 0
+    return pixels
+
+
+MASK_PICTURES = {
+    "white with alpha.png": painted([255] * 4, [255, 255, 255, 0]),
+    "white with alpha.webp": painted([255] * 4, [255, 255, 255, 0]),
+    "black with alpha.png": painted([0, 0, 0, 255], 0),
+    "grey with alpha.png": painted([90, 255], [90, 0]),
+    "cut out.png": cut_out(),
+    "all opaque.png": painted([255] * 4, [0, 0, 0, 255]),
+    "all opaque.bmp": painted([255] * 4, [0, 0, 0, 255]),
+    "clear margin.png": with_a_clear_margin(),
+    "ones in 16 bits.png": painted(1, 0, np.uint16),
+    "white in 16 bits.png": painted(65535, 200, np.uint16),
+}
+
+
+@pytest.mark.parametrize("name", MASK_PICTURES)
+def test_a_mask_however_it_is_painted(name):
+    Image.fromarray(painted(255, 0)).save("plain.png")
+    Image.fromarray(MASK_PICTURES[name]).save(name, lossless=True)
+    assert masks("--mask", name) == masks("--mask", "plain.png")
+
+
+def test_an_empty_mask_is_called_so():
+    Image.new("L", (64, 48)).save("black.png")
+    assert "the previous mask of object 1 is empty" in segment("a.png", "--mask", "black.png", status=2).stderr
+    assert "the mask black.png is empty" in segment("a.png", "--mask", "black.png", "--points", "9,9").stderr
+
+
+def test_prompts_that_look_normalised():
+    assert "the boxes look normalised" in segment("a.png", "--boxes", "[[0.1, 0.1, 0.8, 0.9]]").stderr
+    assert "the points look normalised" in segment("a.png", "--points", "0.5,0.5").stderr
+    assert segment("a.png", "--boxes", "[[0, 0, 1, 1], [0, 0, 9, 9]]", "--points", "[[[0, 0]], []]").stderr == ""
+
+
+def test_lists_of_numbers_as_numpy_and_pytorch_print_them():
+    wanted = masks("--boxes", "10,10,40,30")
+    for text in [
+        repr([np.float32(10), np.float64(10), np.int64(40), np.uint8(30)]),
+        "[(np.int32(10), array(10.), 40, 30)]",
+        "[tensor(10., device='cuda:0'), tensor(10.), tensor(40), tensor(30.)]",
+        "tensor([[10., 10., 40., 30.]], grad_fn=<MulBackward0>)",
+        "numpy.array([10, 10, 40, 30], dtype=np.float32)",
+    ]:
+        assert masks("--boxes", text) == wanted
+    assert "expected a number at 'np.sqrt" in segment("a.png", "--boxes", "[np.sqrt(9), 1, 9, 9]", status=2).stderr
+
+
 def test_everything_is_filtered_by_score_area_and_overlap():
     every = ["--everything", "--grid", "3", "--min-stability", "0"]
     found = masks(*every, "--max-overlap", "1", "--min-score=-1")
@@ -165,6 +229,7 @@ def test_a_bad_picture_does_not_stop_the_others(folder):
         (["--boxes", BOXES, "-o", "masks.gif"], ".png"),
         (["--boxes", BOXES, "-o", "nowhere/masks.png"], "no folder nowhere"),
         (["--boxes", BOXES, "-o", "./a.png"], "overwrite"),
+        (["--mask", "b.png", "-o", "./b.png"], "would replace the mask b.png"),
         (["b.png", "--boxes", BOXES, "-o", "masks.png"], "must name a folder"),
     ],
 )

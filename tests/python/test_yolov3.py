@@ -1,5 +1,6 @@
 """A narrow seeded YOLOv3 in darknet's and mmdetection's files, against the same layers in ONNX Runtime."""
 
+import copy
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from onnx import helper
+from PIL import Image
 
 from detections import as_objects, assert_same_objects, detect, listed, save_blocks
 from harness import PROGRAM, ROOT, make_model, onnxruntime_outputs, pliant, pliant_json, port, run_sets, save_model
@@ -54,7 +56,7 @@ def bare_network():
 def expected(pixels, canvas, corner=(0, 0), grey=0.0, labels="012", **selection):
     """The objects of a picture that is only padded, to `canvas` (width, height), with its top left at `corner`."""
     (height, width, _), (left, top) = pixels.shape, corner
-    batch = np.full((1, 3, canvas[1], canvas[0]), grey, np.float32)
+    batch = np.full((1, 3, canvas[1], canvas[0]), np.reshape(grey, (-1, 1, 1)), np.float32)
     batch[0, :, top : top + height, left : left + width] = pixels.transpose(2, 0, 1) / np.float32(255)
     maps = [level[0] for level in onnxruntime_outputs(bare_network(), [{"input": batch}])[0].values()]
     boxes, scores, classes = pick_boxes(maps, **selection)
@@ -177,6 +179,88 @@ def test_configs_that_mean_the_same(checkpoint, picture, fruit, tmp_path, name, 
     write(tmp_path / "base" / "wide.py", VERSION_2.replace("featmap_strides=[32,", "featmap_strides=[64,"))
     config = write(tmp_path / "mine" / name, text)
     assert_same_objects(detect(picture, "--model", checkpoint, "--config", config, *FP32), fruit)
+
+
+def version_3(pipeline=(), **preprocessor):
+    config = copy.deepcopy(VERSION_3)
+    config["model"]["data_preprocessor"] |= preprocessor
+    config["test_dataloader"]["dataset"]["pipeline"] += pipeline
+    return "\n".join(f"{key} = {value!r}" for key, value in config.items())
+
+
+def padded_with(value):
+    return VERSION_2.replace("size_divisor=32", f"size_divisor=32, pad_val={value}")
+
+
+PADDINGS = {
+    "pad_value, which is not normalised": (version_3(pad_value=2), 2),
+    "after Normalize": (padded_with("dict(img=(1, 2, 3))"), [1, 2, 3]),
+    "a lone number in version 2": (padded_with(2), [2, 0, 0]),
+    "a lone number in version 3": (version_3([{"type": "Pad", "size_divisor": 32, "pad_val": 255}]), 1),
+    "blue first": (version_3([{"type": "Pad", "size": [160, 128], "pad_val": {"img": [255, 51, 0]}}]), [0, 0.2, 1]),
+}
+
+
+@pytest.mark.parametrize(("text", "fill"), PADDINGS.values(), ids=PADDINGS)
+def test_the_padding_is_the_configs(checkpoint, tmp_path, text, fill):
+    pixels = save_blocks(tmp_path / "a.png", 160, 100)
+    config = write(tmp_path / "yolo.py", text)
+    done = pliant("detect", tmp_path / "a.png", "--model", checkpoint, "--config", config, "--json", *FP32)
+    wanted = expected(pixels, (160, 128), grey=fill, labels=FRUIT, threshold=0.3)
+    assert_same_objects(json.loads(done.stdout)["objects"], wanted)
+    assert done.stderr == ""
+
+
+def test_resizing_to_the_nearest_pixel(checkpoint, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
+    noise[::2, ::2] = save_blocks(tmp_path / "a.png", 160, 120)
+    Image.fromarray(noise).save(tmp_path / "a.png")
+    config = write(
+        tmp_path / "yolo.py", VERSION_2.replace("keep_ratio=True", "keep_ratio=True, interpolation='nearest'")
+    )
+    wanted = expected(noise[::2, ::2], (160, 128), labels=FRUIT, threshold=0.3)
+    doubled = [found | {"box": [2 * side for side in found["box"]]} for found in wanted]
+    assert_same_objects(detect(tmp_path / "a.png", "--model", checkpoint, "--config", config, *FP32), doubled)
+
+
+def test_suppression_across_classes(checkpoint, tmp_path, device):
+    pixels = save_blocks(tmp_path / "a.png", 160, 120)
+    config = write(tmp_path / "yolo.py", VERSION_2.replace("iou_thr=.45", "iou_thr=.45, class_agnostic=True"))
+    config.write_text(config.read_text().replace("max_per_img=100", "max_per_img=1000"))
+    pliant("build", checkpoint, "--config", config, "-o", tmp_path / "yolo.pliant")
+    options = {"canvas": (160, 128), "labels": FRUIT, "threshold": 0.1, "most": 1000}
+    wanted = expected(pixels, **options, class_agnostic=True)
+    assert len(wanted) < len(expected(pixels, **options))
+    found = detect(tmp_path / "a.png", "--model", tmp_path / "yolo.pliant", "--threshold", 0.1, *FP32)
+    assert_same_objects(found, wanted)
+
+    sets = [{"input": np.random.default_rng(0).random((1, 3, 64, 96), np.float32)}]
+    _, [got] = run_sets(tmp_path / "yolo.pliant", sets, tmp_path, "--device", device, *FP32)
+    maps = [level[0] for level in onnxruntime_outputs(bare_network(), sets)[0].values()]
+    count = got["num_detections"][0, 0]
+    assert (got["classes"].dtype, got["classes"][0, count:].tolist()) == (np.float32, [-1] * (1000 - count))
+    found = listed(*(got[name][0, :count] for name in ("boxes", "scores", "classes")))
+    assert_same_objects(found, listed(*pick_boxes(maps, most=1000, class_agnostic=True)), pixels=0.05, score=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (VERSION_2.replace("flip=False", "flip=True"), "MultiScaleFlipAug has flip=true"),
+        (VERSION_2.replace("keep_ratio=True", "keep_ratio=True, interpolation='area'"), "interpolation='area'"),
+        (VERSION_2.replace("keep_ratio=True", "keep_ratio=True, ratio_range=(1, 2)"), "Resize has ratio_range=[1,2]"),
+        (VERSION_2.replace("size_divisor=32", "size_divisor=32, padding_mode='edge'"), 'padding_mode="edge"'),
+        (VERSION_2.replace("nms_pre", "min_bbox_size=8, nms_pre"), "test_cfg has min_bbox_size=8"),
+        (VERSION_2.replace("iou_thr", "offset=1, iou_thr"), "nms has offset=1"),
+        (version_3([{"type": "mmdet.RandomFlip", "prob": 1.0}]), "RandomFlip has prob=1"),
+        (version_3([{"type": "Pad", "size": [170, 170], "pad_val": 114}]), "pads twice"),
+    ],
+    ids=lambda value: value if len(value) < 50 else "",
+)
+def test_settings_that_are_not_followed_are_named(checkpoint, picture, tmp_path, text, message):
+    done = pliant("detect", picture, "--model", checkpoint, "--config", write(tmp_path / "yolo.py", text))
+    [warning] = done.stderr.splitlines()
+    assert message in warning
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ TEST_P(Feed, ResizesToEachLibrarysOwnBytes) {
       {Resampling::kTorchBilinear, {3711913521U, 1572170871U, 4283492723U, 3298858312U, 2295510865U, 850266240U}},
       {Resampling::kTorchBicubic, {2432680830U, 1508791558U, 3563648297U, 2883581460U, 46904518U, 850266240U}},
       {Resampling::kOpenCvBilinear, {663120391U, 2181803274U, 2806045178U, 2196874529U, 634998229U, 751473934U}},
+      {Resampling::kOpenCvNearest, {3704525875U, 2040931309U, 3650000514U, 2128044313U, 2443394583U, 2408299454U}},
   };
   for (const auto& [resampling, fingerprints] : wanted) {
     const PictureFeed resize = feed(bytes_by(resampling));
@@ -64,7 +65,7 @@ TEST_P(Feed, NormalisesAndPads) {
     return std::vector(tensor.values<float>().begin(), tensor.values<float>().end());
   };
   EXPECT_THAT(values({1, 1, 2, 1}), ElementsAre(4, 0, 4, 0, 4.25, 0));
-  recipe.padding_grey = 6;
+  recipe.padding = {6, 6, 6};
   recipe.blue_first = true;
   EXPECT_THAT(values({1, 1, 2, 1, 1, 0}), ElementsAre(2, 19, 0.5, 4, 0, 0.5));
   picture = picture.resized(1, 9);  // Pillow takes this one's columns first

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "models/yolo/yolo.h"
 
 namespace pliant::yolo {
@@ -59,6 +61,36 @@ Value scores_of(Layers& net, const Value& logits, int64_t classes, const Selecti
   return net.op("Where", {fails, net.scalar(0), net.multiply(objectness, by_class)});
 }
 
+void suppress_in_each_class(Layers& net, int64_t classes, const Selection& selection) {
+  net.add_node({.name = "/select/NMS",
+                .op = "BatchedNMS_TRT_CUSTOM",  // mmdet2trt's own
+                .inputs = {kBoxes, kScores},
+                .outputs = {"num_detections", "boxes", "scores", "classes"},
+                .attributes = {{"shareLocation", int64_t{1}},
+                               {"backgroundLabelId", int64_t{-1}},
+                               {"numClasses", classes},
+                               {"topK", int64_t{-1}},
+                               {"keepTopK", selection.kept},
+                               {"scoreThreshold", 0.0F},
+                               {"iouThreshold", selection.iou},
+                               {"clipBoxes", int64_t{0}}}});
+}
+
+void suppress_across_classes(Layers& net, const Selection& selection) {
+  constexpr float kLeastScore = 1e-7F;  // this plugin keeps a score that equals its threshold
+  net.add_node({.name = "/select/NMS",
+                .op = "EfficientNMS_TRT",
+                .inputs = {kBoxes, kScores},
+                .outputs = {"num_detections", "boxes", "scores", "kept_classes"},
+                .attributes = {{"class_agnostic", int64_t{1}},
+                               {"max_output_boxes", selection.kept},
+                               {"score_threshold", kLeastScore},
+                               {"iou_threshold", selection.iou}}});
+  const Value is_object = net.op("Greater", {"scores", net.scalar(0)});
+  const Value classes = net.op("CastLike", {"kept_classes", "scores"});
+  net.add_node({.op = "Where", .inputs = {is_object, classes, net.scalar(-1)}, .outputs = {"classes"}});
+}
+
 }  // namespace
 
 std::vector<Anchors> stock_anchors(size_t levels) {
@@ -90,27 +122,20 @@ void add_detections(Layers& net, const std::vector<Level>& levels, int64_t class
   net.add_node({.op = "Unsqueeze", .inputs = {all.corners, net.integers({2})}, .outputs = {kBoxes}});
   net.add_node({.op = "Identity", .inputs = {scores_of(net, all.logits, classes, selection)}, .outputs = {kScores}});
 
-  net.add_node({.name = "/select/NMS",
-                .op = "BatchedNMS_TRT_CUSTOM",  // mmdet2trt's own
-                .inputs = {kBoxes, kScores},
-                .outputs = {"num_detections", "boxes", "scores", "classes"},
-                .attributes = {{"shareLocation", int64_t{1}},
-                               {"backgroundLabelId", int64_t{-1}},
-                               {"numClasses", classes},
-                               {"topK", int64_t{-1}},
-                               {"keepTopK", selection.kept},
-                               {"scoreThreshold", 0.0F},
-                               {"iouThreshold", selection.iou},
-                               {"clipBoxes", int64_t{0}}}});
+  if (selection.across_classes) {
+    suppress_across_classes(net, selection);
+  } else {
+    suppress_in_each_class(net, classes, selection);
+  }
   net.output("num_detections", "num_detections", DType::kI32);
   for (const char* name : {"boxes", "scores", "classes"}) net.output(name, name);
 }
 
 std::optional<Graph> without_suppression(const Graph& graph) {
-  if (graph.nodes.empty() || graph.nodes.back().inputs != std::vector<std::string>{kBoxes, kScores})
-    return std::nullopt;
+  const auto suppression = std::ranges::find(graph.nodes, std::vector<std::string>{kBoxes, kScores}, &Node::inputs);
+  if (suppression == graph.nodes.end()) return std::nullopt;
   Graph cut = graph;
-  cut.nodes.pop_back();
+  cut.nodes.assign(graph.nodes.begin(), suppression);
   cut.outputs = {{.name = kBoxes}, {.name = kScores}};
   return cut;
 }

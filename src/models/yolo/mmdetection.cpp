@@ -191,7 +191,8 @@ Selection selection_in(const Config& mmdetection_config) {
           .candidates = std::max<int64_t>(0, test->integer("nms_pre", 0, -1, kMostBoxes)),
           .class_threshold = static_cast<float>(test->real("score_thr", 0)),
           .iou = static_cast<float>(test->real("nms.iou_threshold", test->real("nms.iou_thr", 0.45))),
-          .kept = kept > 0 ? kept : 1000};
+          .kept = kept > 0 ? kept : 1000,
+          .across_classes = test->flag("nms.class_agnostic", false)};
 }
 
 bool is_from_mmdetection(const Tensors& weights) { return weights.contains(kFirstHead); }

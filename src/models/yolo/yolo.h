@@ -34,6 +34,8 @@ struct Selection {
   float class_threshold = 0.05F;
   float iou = 0.45F;
   int64_t kept = 100;
+  /// A box is dropped for a better one of any class.
+  bool across_classes = false;
 };
 
 /// COCO's anchors for YOLOv3 (three levels) or YOLOv3-tiny (two), the coarsest level first.

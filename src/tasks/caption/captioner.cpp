@@ -1,13 +1,18 @@
+#include <filesystem>
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "formats/hub/repository.h"
+#include "formats/identify.h"
 #include "graph/model_data.h"
 #include "models/blip/blip.h"
 #include "pliant/caption.h"
 #include "tasks/caption/blip_session.h"
 #include "tasks/caption/word_piece.h"
 #include "tasks/picture/feed.h"
+#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {
@@ -21,6 +26,27 @@ const ModelData& blip_of(const Model& model) {
   if (family != data.assets.end() && family->second == "blip") return data;
   fail("captioning needs a BLIP checkpoint, such as {}, but {} is {}", Captioner::kDefaultModel, data.source,
        family == data.assets.end() ? "a plain graph" : fmt::format("a '{}' model", family->second));
+}
+
+std::string how_to_get_vocabulary(const std::string& source) {
+  constexpr const char* kFiles = "tokenizer.json or vocab.txt";
+  if (!path_exists(source) && hub::is_id(source)) {
+    const hub::Settings settings = hub::Settings::from_environment();
+    return fmt::format("there is no {} in {}, and {}", kFiles, hub::Repository(source, settings).snapshot_folder(),
+                       settings.offline ? "the hub was not asked, since HF_HUB_OFFLINE is set" : "the hub gave none");
+  }
+  if (std::filesystem::is_regular_file(source) && identify(MappedFile::open(source)->bytes()) == FileKind::kEngine) {
+    return fmt::format("build it again from a checkpoint whose folder has its {}", kFiles);
+  }
+  const std::filesystem::path path = std::filesystem::absolute(source);
+  return fmt::format("put its {} in {}", kFiles, (is_folder(source) ? path : path.parent_path()).string());
+}
+
+WordPiece tokenizer_of(const ModelData& data) {
+  if (!data.assets.contains("tokenizer.json") && !data.assets.contains("vocab.txt")) {
+    fail("{} has no vocabulary: {}", data.source, how_to_get_vocabulary(data.source));
+  }
+  return WordPiece(data.assets);
 }
 
 FeedRecipe recipe_of(const ModelData& data) {
@@ -41,7 +67,7 @@ int64_t token_named(const ModelData& data, const std::string& key, int64_t fallb
 
 struct Captioner::State {
   State(const Model& model, const EngineOptions& options)
-      : tokenizer(blip_of(model).assets),
+      : tokenizer(tokenizer_of(blip_of(model))),
         first_token(token_named(*model.data(), "bos_token_id", 30522)),
         stop_token(token_named(*model.data(), "sep_token_id", 102)),
         positions(blip::position_count(model.data()->graph("decoder"))),
@@ -56,6 +82,7 @@ struct Captioner::State {
     if (options.max_tokens < 1 || options.min_tokens < 0 || options.min_tokens > options.max_tokens) {
       fail("a caption cannot have at least {} and at most {} tokens", options.min_tokens, options.max_tokens);
     }
+    require_utf8(options.prompt, "the prompt");
     Tokens start = tokenizer.encode(options.prompt);
     if (std::ssize(start) + options.max_tokens > positions) {
       fail("this model writes captions of up to {} tokens, but the prompt has {} and {} more may follow", positions,

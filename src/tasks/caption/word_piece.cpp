@@ -55,7 +55,7 @@ std::unordered_map<std::string, int64_t> read_vocabulary(const std::map<std::str
     int64_t id = 0;
     for (std::string line; std::getline(lines, line);) ids[line.substr(0, line.find('\r'))] = id++;
   } else {
-    fail("the model has no vocabulary: put its tokenizer.json or vocab.txt beside its config.json");
+    fail("the model has no vocabulary");
   }
   if (!ids.contains(kUnknown)) fail("the model's vocabulary is not BERT's kind: it has no {}", kUnknown);
   return ids;

@@ -8,6 +8,11 @@
 namespace pliant::detect {
 namespace {
 
+/// With room for a quantised model's rounding.
+constexpr float kHighestScore = 1.05F;
+/// A box may overhang the canvas.
+constexpr float kLargestShare = 2;
+
 /// A tensor's elements as float32.
 class Floats {
  public:
@@ -49,7 +54,26 @@ bool Candidates::passes(float score) const {
   if (std::isnan(score)) {
     fail("the model's answer is not a number: its weights are damaged, or overflow in fp16 (try precision fp32)");
   }
+  if (score > kHighestScore) fail_layout(fmt::format("a score of {:g}, where scores end at 1", score));
   return score > threshold_;
+}
+
+void Candidates::fail_layout(const std::string& sign) const {
+  fail(
+      "the model's outputs have the shapes of {}, but not its values: they give {}. If it is one of Ultralytics' "
+      "models, export it again and keep the file's metadata",
+      family_, sign);
+}
+
+void Candidates::check_in_pixels(Size canvas) const {
+  constexpr int kSmallestTelling = 32;
+  const auto is_in_corner = [](const Detection& one) {
+    return std::ranges::all_of(std::array{one.box.x1, one.box.y1, one.box.x2, one.box.y2},
+                               [](float place) { return std::abs(place) <= kLargestShare; });
+  };
+  const auto is_a_point = [](const Detection& one) { return one.box.x1 == one.box.x2 && one.box.y1 == one.box.y2; };
+  if (std::min(canvas.width, canvas.height) < kSmallestTelling || std::ranges::all_of(found_, is_a_point)) return;
+  if (std::ranges::all_of(found_, is_in_corner)) fail_layout("boxes from 0 to 1, where pixels were expected");
 }
 
 void Candidates::add(const Box& box, float score, int64_t class_id) {
@@ -57,13 +81,13 @@ void Candidates::add(const Box& box, float score, int64_t class_id) {
     found_.push_back({.box = box, .score = score, .class_id = static_cast<int>(class_id)});
 }
 
-std::vector<Detection> Candidates::best(std::optional<float> iou, size_t most) && {
+std::vector<Detection> Candidates::best(std::optional<float> iou, bool across_classes, size_t most) && {
   std::ranges::stable_sort(found_, std::greater<>(), &Detection::score);
   std::vector<Detection> kept;
   for (const Detection& candidate : found_) {
     if (kept.size() == most) break;
     const auto hides = [&](const Detection& better) {
-      return better.class_id == candidate.class_id && overlap(better.box, candidate.box, *iou);
+      return (across_classes || better.class_id == candidate.class_id) && overlap(better.box, candidate.box, *iou);
     };
     if (!iou || std::ranges::none_of(kept, hides)) kept.push_back(candidate);
   }
@@ -89,6 +113,29 @@ void decode_sigmoid_queries(const Tensor& logits, const Tensor& boxes, Size canv
   for (int64_t query = 0; query < logits.shape()[1]; ++query) {
     const Box box = from_fractions(all_boxes.row(query, 4), canvas);
     for (int64_t i = 0; i < classes; ++i) candidates.add(box, sigmoid(all_logits[query * classes + i]), i);
+  }
+}
+
+void decode_joined_queries(const Tensor& queries, Size canvas, Candidates& candidates) {
+  const Floats values(queries);
+  const int64_t count = queries.shape()[1];
+  const int64_t width = queries.shape()[2];
+  // Six numbers may also be a box and two classes' scores, which are not all whole.
+  bool ends_in_class = width == 6;
+  for (int64_t query = 0; ends_in_class && query < count; ++query) {
+    const float last = values.row(query, width).back();
+    ends_in_class = last == std::floor(last) && std::abs(last) < 1e9F;
+  }
+  for (int64_t query = 0; query < count; ++query) {
+    const std::span<const float> row = values.row(query, width);
+    const std::span<const float> scores = row.subspan(4, ends_in_class ? 1 : width - 4);
+    const auto best = std::ranges::max_element(scores);
+    if (!candidates.passes(*best)) continue;
+    if (std::ranges::max(row.first(4)) > kLargestShare) {
+      candidates.fail_layout("boxes in pixels, where shares of the picture were expected");
+    }
+    candidates.add(from_fractions(row, canvas), *best,
+                   ends_in_class ? static_cast<int64_t>(row.back()) : best - scores.begin());
   }
 }
 

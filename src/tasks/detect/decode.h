@@ -10,16 +10,23 @@ namespace pliant::detect {
 /// Keeps the objects that score above a threshold.
 class Candidates {
  public:
-  explicit Candidates(float threshold) : threshold_(threshold) {}
+  /// `family` is for messages.
+  Candidates(float threshold, std::string family) : threshold_(threshold), family_(std::move(family)) {}
 
-  /// Throws if the score is not a number.
+  /// Throws if the score is not a number, or is above 1.
   bool passes(float score) const;
   void add(const Box& box, float score, int64_t class_id);
-  /// Best first. Objects are dropped that overlap a better one of their class by more than `iou`.
-  std::vector<Detection> best(std::optional<float> iou, size_t most) &&;
+  /// Throws if the boxes were read as pixels and are shares of the canvas.
+  void check_in_pixels(Size canvas) const;
+  /// For values that the family's layout cannot have. `sign` says which.
+  [[noreturn]] void fail_layout(const std::string& sign) const;
+  /// Best first. Objects are dropped that overlap a better one by more than `iou`: one of their class, unless
+  /// `across_classes`.
+  std::vector<Detection> best(std::optional<float> iou, bool across_classes, size_t most) &&;
 
  private:
   float threshold_;
+  std::string family_;
   std::vector<Detection> found_;
 };
 
@@ -27,6 +34,9 @@ class Candidates {
 void decode_softmax_queries(const Tensor& logits, const Tensor& boxes, Size canvas, Candidates& candidates);
 /// RT-DETR's: every class of each query by its sigmoid.
 void decode_sigmoid_queries(const Tensor& logits, const Tensor& boxes, Size canvas, Candidates& candidates);
+/// Ultralytics' RT-DETR: a centre and a size as shares of the canvas, then each class's score, or in later versions one
+/// score and its class.
+void decode_joined_queries(const Tensor& queries, Size canvas, Candidates& candidates);
 
 /// Finished objects. Each part is a column of a tensor that has a row for each object.
 struct Column {

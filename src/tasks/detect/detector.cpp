@@ -24,7 +24,16 @@ Model model_to_run(const Model& model) {
 /// A name for each class. Names that the caller gave must be as many as the classes.
 std::vector<std::string> fitted_labels(std::vector<std::string> labels, bool given, std::optional<int64_t> classes,
                                        const std::string& source) {
+  if (given && classes && std::ssize(labels) == *classes + 1 && labels[0].empty()) {
+    log(LogLevel::kWarning, "the names count from 1, and the {} classes of {} from 0: '{}' is taken for class 0",
+        *classes, source, labels[1]);
+    labels.erase(labels.begin());
+  }
   if (classes && !labels.empty() && std::ssize(labels) != *classes) {
+    if (given && std::ranges::count(labels, "") > 0) {
+      fail("{} has {} classes, numbered 0 to {}, but the names' numbers end at {}", source, *classes, *classes - 1,
+           labels.size() - 1);
+    }
     if (given) fail("{} has {} classes, but {} names were given", source, *classes, labels.size());
     log(LogLevel::kWarning, "{} has {} classes but comes with {} names, which are not used; --labels gives others",
         source, *classes, labels.size());
@@ -103,10 +112,12 @@ std::vector<Detection> Detector::detect(const Picture& picture, const DetectOpti
       placement.width, placement.height, canvas.width, canvas.height);
   const Tensors outputs = state_->engine.run(state_->inputs.tensors(state_->pixels(picture, placement), canvas));
 
-  detect::Candidates candidates(options.threshold.value_or(family.threshold));
+  detect::Candidates candidates(options.threshold.value_or(family.threshold), family.name);
   family.decode(outputs, canvas, candidates);
+  candidates.check_in_pixels(canvas);
   const int64_t most = options.max_objects ? *options.max_objects : family.max_objects;
-  std::vector<Detection> objects = std::move(candidates).best(options.iou ? options.iou : family.iou, most);
+  std::vector<Detection> objects =
+      std::move(candidates).best(options.iou ? options.iou : family.iou, family.across_classes, most);
   for (Detection& object : objects) {
     object.box = in_picture(object.box, placement, picture);
     const bool is_named = object.class_id < std::ssize(state_->labels);

@@ -9,6 +9,7 @@
 #include "formats/checkpoint.h"
 #include "models/detector_files.h"
 #include "tasks/detect/labels.h"
+#include "tasks/detect/unfollowed.h"
 
 namespace pliant::detect {
 namespace {
@@ -20,6 +21,8 @@ constexpr const char* kCommonMmdetectionConfig = R"({"pipeline": {
   "2": {"type": "Pad", "size_divisor": 32}}})";
 /// The threshold of mmdetection's demo. Its configs have one for measuring accuracy, which lets much noise through.
 constexpr float kMmdetectionThreshold = 0.3F;
+/// More rows than this are not finished objects or queries.
+constexpr int64_t kMostObjects = 1000;
 
 struct Output {
   std::string name;
@@ -60,6 +63,7 @@ class Recogniser {
         "  RT-DETR, torchvision    boxes, labels and scores\n"
         "  mmdeploy                'dets' NxKx5 and 'labels' NxK\n"
         "  mmdet2trt, NMS plugins  a count, boxes NxKx4, scores NxK and classes NxK\n"
+        "  Ultralytics' RT-DETR    NxQx(4 + classes) or NxQx6\n"
         "  YOLOv3                  two or three maps of 3 x (5 + classes) channels\n"
         "  YOLOv5, v8, 26          NxAx(5 + classes), Nx(4 + classes)xA or NxKx6",
         canvas_.width, canvas_.height, model_.source, join(found, ", "));
@@ -97,13 +101,18 @@ class Recogniser {
     }
     const Config config = settings(kMmdetectionAsset);
     const yolo::Selection selection = yolo::selection_in(config);
+    if (!asset(kMmdetectionAsset).empty()) {
+      warn_of_unfollowed_preparation(asset(kMmdetectionAsset));
+      warn_of_unfollowed_selection(asset(kMmdetectionAsset));
+    }
     const Preparation stock{.sizing = Preparation::kFit, .frame = {608, 608}};
     return {.name = "YOLOv3",
             .preparation = config.has("pipeline") ? mmdetection_preparation(config) : stock,
             .classes = classes,
             .threshold = kMmdetectionThreshold,
             .iou = selection.iou,
-            .max_objects = selection.kept};
+            .max_objects = selection.kept,
+            .across_classes = selection.across_classes};
   }
 
   std::optional<Family> built_in_yolo() const {
@@ -151,6 +160,8 @@ class Recogniser {
           "{} comes with no config, so pictures get ImageNet's mean and deviation and at most 1333 "
           "by 800 pixels; --config gives the model's own",
           model_.source);
+    } else {
+      warn_of_unfollowed_preparation(asset(kMmdetectionAsset));
     }
     const Config config = settings(kMmdetectionAsset, kCommonMmdetectionConfig);
     Family family{.name = name, .preparation = mmdetection_preparation(config), .threshold = kMmdetectionThreshold};
@@ -253,6 +264,31 @@ class Recogniser {
     return false;
   }
 
+  /// RT-DETR picks its queries, and then samples the maps around them. A YOLO that picks does so last.
+  bool samples_around_queries() const {
+    const std::vector<Node>& nodes = model_.graphs[0].nodes;
+    const auto picking = std::ranges::find(nodes, "TopK", &Node::op);
+    return std::ranges::find(picking, nodes.end(), "GridSample", &Node::op) != nodes.end();
+  }
+
+  /// For one output whose rows are not the cells of a pyramid.
+  bool has_rt_detr_head(int64_t rows, int64_t columns) const {
+    if (!metadata("head").empty()) return metadata("head") == "RTDETRDecoder";
+    if (samples_around_queries()) return true;
+    if (rows > kMostObjects || columns == 6) return false;
+    return labels_ == columns - 4 || (rows > columns && (labels_ == 0 || labels_ != columns - 5));
+  }
+
+  Family ultralytics_rt_detr(const std::string& output, int64_t columns) const {
+    Family family = from_ultralytics("RT-DETR from Ultralytics");
+    family.preparation = {.sizing = Preparation::kStretch, .frame = family.preparation.frame};
+    if (columns != 6) family.classes = columns - 4;
+    family.decode = [output](const Tensors& outputs, Size canvas, Candidates& found) {
+      decode_joined_queries(outputs.at(output), canvas, found);
+    };
+    return family;
+  }
+
   std::optional<Family> ultralytics() const {
     const Output* output =
         named("output0") != nullptr ? named("output0") : find([](const Output& o) { return o.shape.size() == 3; });
@@ -273,7 +309,11 @@ class Recogniser {
 
     const bool v5 = rows % 3 == 0 && is_cell_count(rows / 3);
     const bool v8 = is_cell_count(columns);
-    const bool finished = columns == 6 + extras && (says_finished || (!v5 && !v8 && rows <= 1000));
+    if (!v5 && !v8 && extras == 0 && columns > 4 && !says_finished && has_its_names &&
+        has_rt_detr_head(rows, columns)) {
+      return ultralytics_rt_detr(output->name, columns);
+    }
+    const bool finished = columns == 6 + extras && (says_finished || (!v5 && !v8 && rows <= kMostObjects));
     if (finished) {
       Family family = from_ultralytics("YOLO26");
       family.decode = [name = output->name, columns](const Tensors& outputs, Size, Candidates& found) {

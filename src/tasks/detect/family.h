@@ -19,6 +19,8 @@ struct Family {
   float threshold = 0.5F;
   std::optional<float> iou;
   int64_t max_objects = INT32_MAX;
+  /// An object is dropped for a better one of any class.
+  bool across_classes = false;
 };
 
 /// Tells the family by the model's inputs and outputs. `label_count` is 0 if no names are known.

@@ -2,12 +2,15 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <cctype>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/lines.h"
+#include "base/text.h"
 #include "formats/config.h"
 #include "formats/identify.h"
 #include "formats/mmcv/python_values.h"
@@ -99,31 +102,106 @@ Labels from_yaml(const std::vector<std::string_view>& lines, const std::string& 
   }
 }
 
-/// A name to a line, which may be quoted and may follow its number. A lone line is split at commas or semicolons.
-Labels from_lines(const std::vector<std::string_view>& lines) {
-  Labels labels;
-  for (const std::string_view line : lines) labels.emplace_back(trimmed(line));
-  std::erase(labels, "");
-  if (labels.size() == 1) labels = split(labels[0], labels[0].find(';') != std::string::npos ? ';' : ',');
-  std::erase(labels, "");
+bool is_quote(char letter) { return letter == '"' || letter == '\''; }
 
-  Labels unnumbered;
-  for (const std::string_view label : labels) {
-    const size_t end = label.find_first_of(" \t:,");
-    if (end == std::string_view::npos || index_of(label.substr(0, end)) != unnumbered.size()) break;
-    unnumbered.emplace_back(trimmed(label.substr(end + 1)));
-  }
-  if (unnumbered.size() == labels.size()) labels = unnumbered;
-  for (std::string& label : labels) {
-    if (label.size() > 1 && label.front() == '"' && label.back() == '"') label = label.substr(1, label.size() - 2);
+/// A lone "#", or "#1", may be a class's name.
+bool is_comment(std::string_view line) {
+  return line.starts_with("# ") || (line.starts_with("//") && line.size() > 2) ||
+         (line.starts_with("/*") && line.ends_with("*/"));
+}
+
+/// The names of lines such as "0: cat", if they all count up from `first`.
+std::optional<Labels> without_numbers(std::span<const std::string> lines, size_t first, const char* separators) {
+  Labels labels(first);
+  for (const std::string_view line : lines) {
+    const size_t end = line.find_first_of(separators);
+    if (end == std::string_view::npos || index_of(line.substr(0, end)) != labels.size()) return std::nullopt;
+    labels.emplace_back(trimmed(line.substr(end + 1)));
   }
   return labels;
 }
 
+Labels unnumbered(const Labels& lines) {
+  const bool has_heading = lines.size() > 1 && lines[0].find(',') != std::string::npos;
+  for (size_t skipped = 0; skipped <= (has_heading ? 1 : 0); ++skipped) {
+    const std::span<const std::string> rows = std::span(lines).subspan(skipped);
+    if (std::optional<Labels> labels = without_numbers(rows, 0, " \t:,")) return std::move(*labels);
+    // A space will not do here: "1 euro" and "2 euros" are names.
+    if (std::optional<Labels> labels = without_numbers(rows, 1, "\t:,")) return std::move(*labels);
+  }
+  return lines;
+}
+
+/// The inside of a Python list of strings, if that is what `text` is.
+std::optional<Labels> as_quoted_list(const std::string& text) {
+  try {
+    return from_value(mmcv::python_value("[" + text + "\n]", ""), "");
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// A name to a line, which may be quoted, follow its number or a dash, and end in a comma. A lone line is split at
+/// commas or semicolons, and so are lines of quoted names.
+Labels from_lines(const std::vector<std::string_view>& lines) {
+  Labels labels;
+  for (const std::string_view line : lines) labels.emplace_back(trimmed(line));
+  std::erase_if(labels, [](const std::string& line) { return line.empty() || is_comment(line); });
+  if (labels.empty()) return labels;
+  const bool has_dashes = std::ranges::all_of(labels, [](const std::string& line) { return line.starts_with("- "); });
+  const bool has_commas =
+      std::all_of(labels.begin(), labels.end() - 1, [](const std::string& line) { return line.ends_with(','); });
+  if (has_commas && is_quote(labels[0][0])) {
+    if (std::optional<Labels> quoted = as_quoted_list(join(labels, "\n"))) return std::move(*quoted);
+  }
+  for (std::string& label : labels) {
+    if (has_commas && label.ends_with(',')) label.pop_back();
+    label = std::string(trimmed(std::string_view(label).substr(has_dashes ? 1 : 0)));
+  }
+  if (labels.size() == 1) labels = split(labels[0], labels[0].find(';') != std::string::npos ? ';' : ',');
+  std::erase(labels, "");
+  if (labels.empty()) return labels;
+
+  labels = unnumbered(labels);
+  for (std::string& label : labels) {
+    if (label.size() > 1 && is_quote(label.front()) && label.back() == label.front()) {
+      label = label.substr(1, label.size() - 2);
+    }
+  }
+  return labels;
+}
+
+/// The list, tuple or dict that follows any comments and a "name =". Empty if the text is none.
+std::string_view bracketed_part(std::string_view text) {
+  while (text.starts_with('#') || text.starts_with("//") || text.starts_with("/*")) {
+    const bool is_block = text.starts_with("/*");
+    const size_t end = is_block ? text.find("*/") : text.find_first_of("\r\n");
+    // In a list of characters, "#" may well come before "[".
+    if (end == std::string_view::npos || end == 1) return {};
+    text = trimmed(text.substr(end + (is_block ? 2 : 0)));
+  }
+  const auto* name_end =
+      std::ranges::find_if_not(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+  if (const std::string_view rest = trimmed({name_end, text.end()});
+      name_end != text.begin() && rest.starts_with("=")) {
+    if (rest.find_first_of("\r\n") != 1) text = trimmed(rest.substr(1));
+  }
+  const std::string_view inside = text.starts_with('(') ? trimmed(text.substr(1)) : "";
+  const bool is_tuple = !inside.empty() && is_quote(inside[0]) && text.ends_with(')');
+  return text.starts_with('[') || text.starts_with('{') || is_tuple ? text : std::string_view();
+}
+
+/// Text copied from Markdown may come with the lines around its code block.
+std::string_view without_fence(std::string_view text) {
+  const size_t first_break = text.find_first_of("\r\n");
+  if (!text.starts_with("```") || !text.ends_with("```") || first_break == std::string_view::npos) return text;
+  return trimmed(text.substr(first_break, text.size() - first_break - 3));
+}
+
 Labels parse_any_form(std::string_view text, const std::string& name) {
-  if (text.starts_with('[') || text.starts_with('{')) {
-    if (!json::accept(text)) return from_value(mmcv::python_value(text, name), name);
-    return from_value(parse_json_object(fmt::format(R"({{"names": {}}})", text), name), name);
+  if (const std::string_view value = bracketed_part(text); !value.empty()) {
+    if (!json::accept(value, /*ignore_comments=*/true)) return from_value(mmcv::python_value(value, name), name);
+    return from_value(parse_json_object(fmt::format("{{\"names\": {}\n}}", value), name), name);
   }
   const std::vector<std::string_view> lines = lines_of(text);
   const auto starts_names = [](std::string_view line) {
@@ -139,7 +217,7 @@ Labels parse_any_form(std::string_view text, const std::string& name) {
 
 Labels parse_labels(std::string_view text, const std::string& name) {
   if (text.find('\0') != std::string_view::npos) fail_wrong_kind(name, text, "a list of class names");
-  Labels labels = parse_any_form(trimmed(text), name);
+  Labels labels = parse_any_form(without_fence(trimmed(text)), name);
   if (labels.empty()) fail("{} names no classes", name);
   for (size_t i = 0; i < labels.size(); ++i) {
     try {

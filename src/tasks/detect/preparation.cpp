@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "pliant/detect.h"
 
 namespace pliant::detect {
@@ -39,12 +40,61 @@ void read_mean_and_deviation(const Config& config, Normalisation& normalisation)
   std::ranges::copy(deviation, normalisation.deviation.begin());
 }
 
-void read_padding(const Config& step, bool normalised, Preparation& preparation) {
+/// What a config pads with, in the order of the channels at that step.
+struct Fill {
+  std::array<float, 3> values{};
+  bool is_normalised = false;
+};
+
+/// Version 2 hands a lone number to OpenCV as it is, which fills only the first channel with it.
+Fill fill_of(const Config& step, bool normalised, bool is_version_2) {
+  const std::vector<double> given = step.flat_reals(step.is_section("pad_val") ? "pad_val.img" : "pad_val");
+  Fill fill{.is_normalised = normalised};
+  if (given.size() > 1 && given.size() != fill.values.size()) {
+    fail("in {}, 'pad_val' must have 1 or 3 numbers, not {}", step.name(), given.size());
+  }
+  std::ranges::copy(given, fill.values.begin());
+  if (given.size() == 1 && !is_version_2) fill.values.fill(fill.values[0]);
+  return fill;
+}
+
+std::optional<std::array<float, 3>> padding_of(Fill fill, const FeedRecipe& feed) {
+  if (!fill.is_normalised) {
+    if (!feed.blue_first) std::ranges::reverse(fill.values);  // pictures are loaded with blue first
+    return fill.values;
+  }
+  if (fill.values == Fill().values) return std::nullopt;
+  for (size_t i = 0; i < fill.values.size(); ++i) {
+    fill.values[i] = fill.values[i] * feed.normalisation.deviation[i] + feed.normalisation.mean[i];
+  }
+  return fill.values;
+}
+
+/// Whether every canvas that a pipeline's Pad gives is a multiple of `divisor` already.
+bool is_padded_to(const Preparation& preparation, int divisor) {
+  if (preparation.canvas_multiple % divisor == 0) return true;
+  const int longest = std::max(preparation.frame.width, preparation.frame.height);
+  const Size canvas = preparation.square_canvas ? Size{longest, longest} : preparation.least_canvas;
+  return canvas != Size{} && canvas.width % divisor == 0 && canvas.height % divisor == 0;
+}
+
+Resampling resampling_of(const Config& step) {
+  const std::string filter = step.text("interpolation", "bilinear");
+  const bool by_pillow = step.text("backend", "cv2") == "pillow";
+  const Resampling bilinear = by_pillow ? Resampling::kPillowBilinear : Resampling::kOpenCvBilinear;
+  if (filter == "bicubic" && by_pillow) return Resampling::kPillowBicubic;
+  if (filter == "nearest" && !by_pillow) return Resampling::kOpenCvNearest;
+  if (filter != "bilinear") {
+    log(LogLevel::kWarning, "the config's Resize has interpolation='{}', which is not followed: 'bilinear' is used",
+        filter);
+  }
+  return bilinear;
+}
+
+void read_canvas(const Config& step, Preparation& preparation) {
   preparation.canvas_multiple = side_of(step, "size_divisor", preparation.canvas_multiple);
   preparation.square_canvas = step.flag("pad_to_square", false);
   preparation.least_canvas = pair_of(step, {"size"}).value_or(Size{});
-  const std::vector<double> grey = step.flat_reals(step.is_section("pad_val") ? "pad_val.img" : "pad_val");
-  if (!normalised) preparation.feed.padding_grey = grey.empty() ? 0 : static_cast<float>(grey[0]);
 }
 
 bool leaves_pixels_alone(const std::string& step) {
@@ -138,6 +188,7 @@ Preparation mmdetection_preparation(const Config& config) {
   preparation.feed.blue_first = true;
   const std::optional<Config> preprocessor = config.section("model.data_preprocessor");
   bool normalised = false;
+  std::optional<Fill> fill;
   for (int i = 0; const std::optional<Config> step = config.section(fmt::format("pipeline.{}", i)); ++i) {
     const std::string full_name = step->text("type", "");
     const std::string type = full_name.substr(full_name.rfind('.') + 1);
@@ -149,12 +200,14 @@ Preparation mmdetection_preparation(const Config& config) {
       if (type == "Resize" && preparation.frame != Size{}) {
         preparation.sizing = keeps_ratio ? Preparation::kFitEitherWay : Preparation::kStretch;
       }
+      if (type == "Resize") preparation.feed.resampling = resampling_of(*step);
     } else if (type == "Normalize") {
       read_mean_and_deviation(*step, preparation.feed.normalisation);
       preparation.feed.blue_first = !step->flag("to_rgb", true);
       normalised = true;
     } else if (type == "Pad") {
-      read_padding(*step, normalised, preparation);
+      read_canvas(*step, preparation);
+      fill = fill_of(*step, normalised, !preprocessor && config.has("model"));
       if (!preprocessor) std::swap(preparation.least_canvas.width, preparation.least_canvas.height);  // version 2
     } else if (!leaves_pixels_alone(type)) {
       fail("the config's test pipeline has the step '{}', but only Resize, Normalize and Pad may change pictures",
@@ -164,8 +217,17 @@ Preparation mmdetection_preparation(const Config& config) {
   if (preprocessor) {
     read_mean_and_deviation(*preprocessor, preparation.feed.normalisation);
     preparation.feed.blue_first = !preprocessor->flag("bgr_to_rgb", false) && !preprocessor->flag("rgb_to_bgr", false);
-    preparation.canvas_multiple = std::max(preparation.canvas_multiple, side_of(*preprocessor, "pad_size_divisor", 1));
+    const int divisor = side_of(*preprocessor, "pad_size_divisor", 1);
+    const auto value = static_cast<float>(preprocessor->real("pad_value", 0));
+    const Fill own{.values = {value, value, value}, .is_normalised = true};
+    if (!fill) fill = own;
+    if (!is_padded_to(preparation, divisor) &&
+        padding_of(*fill, preparation.feed) != padding_of(own, preparation.feed)) {
+      log(LogLevel::kWarning, "the config pads twice, and its 'pad_value' is not followed: Pad's 'pad_val' fills both");
+    }
+    preparation.canvas_multiple = std::max(preparation.canvas_multiple, divisor);
   }
+  if (fill) preparation.feed.padding = padding_of(*fill, preparation.feed);
   return preparation;
 }
 
@@ -174,13 +236,13 @@ Preparation darknet_preparation(const darknet::Section& net) {
                    static_cast<int>(net.integer("height", 416, 1, kLongestSide))};
   Preparation preparation{
       .sizing = Preparation::kFit, .frame = frame, .rounds_down = true, .least_canvas = frame, .centred = true};
-  preparation.feed.padding_grey = 127.5F;
+  preparation.feed.padding = {127.5F, 127.5F, 127.5F};
   return preparation;
 }
 
 Preparation letterbox(Size frame, int stride) {
   Preparation preparation{.sizing = Preparation::kFit, .frame = frame, .canvas_multiple = stride, .centred = true};
-  preparation.feed.padding_grey = 114;
+  preparation.feed.padding = {114, 114, 114};
   return preparation;
 }
 

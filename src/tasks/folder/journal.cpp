@@ -12,8 +12,8 @@
 #include "base/fail.h"
 #include "base/log.h"
 
-// The file is a list of entries, each a hash and a text: the settings first, then one for each picture. A kill may cut
-// the last one short.
+// The file is a list of entries, each a hash and a text: the settings first, then one for each picture. An entry with
+// no picture's name lists the model's files. A kill may cut the last entry short.
 namespace pliant {
 namespace {
 
@@ -116,6 +116,15 @@ std::string version_of_file(const fs::path& path) {
   return error ? "" : fmt::format("{} {}", size, fs::last_write_time(path, error).time_since_epoch().count());
 }
 
+/// The first file of those in an entry that is no longer as it was.
+std::optional<std::string> changed_source(Reader entry) {
+  while (!entry.unread.empty()) {
+    std::string path(entry.text());
+    if (entry.text() != version_of_file(path)) return path;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string version_of(const std::string& path) {
@@ -134,6 +143,13 @@ Journal::Journal(std::string path, const std::string& settings, bool restart)
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     fail("another run is writing the same outputs: it holds {}", path_);
   }
+  mapped_ = MappedFile::open(path_);
+  const std::string_view first_word = kSignature.substr(0, kSignature.find(' '));
+  const std::string_view start = mapped_->bytes().substr(0, first_word.size());
+  // A crash of the machine may leave zeros.
+  if (!first_word.starts_with(start.substr(0, start.find('\0')))) {
+    fail("{} is not pliant's, and lies where this run keeps its journal: move it away", path_);
+  }
   const size_t whole = restart ? 0 : read(settings);
   if (ftruncate(file_.get(), static_cast<off_t>(whole)) != 0) fail("cannot write {}: {}", path_, system_message());
   if (whole == 0) write_all(file_.get(), std::string(kSignature) + entry_of(settings), path_);
@@ -145,7 +161,6 @@ Journal::~Journal() {
 }
 
 size_t Journal::read(const std::string& settings) {
-  mapped_ = MappedFile::open(path_);
   const std::string_view bytes = mapped_->bytes();
   const std::string start = std::string(kSignature) + entry_of(settings);
   if (!bytes.starts_with(start)) {
@@ -158,9 +173,15 @@ size_t Journal::read(const std::string& settings) {
     file.plain(hash);
     Reader entry{file.text()};
     if (entry.unread.empty() || hash != hash_of(entry.unread)) break;
-    Record& record = earlier_[std::string(entry.text())];
-    record.version = entry.text();
-    record.findings = entry.unread;
+    if (const std::string picture(entry.text()); !picture.empty()) {
+      Record& record = earlier_[picture];
+      record.version = entry.text();
+      record.findings = entry.unread;
+    } else if (const std::optional<std::string> changed = changed_source(entry)) {
+      log(LogLevel::kWarning, "{} has changed since an interrupted run, so this one starts afresh", *changed);
+      earlier_.clear();
+      return 0;
+    }
   }
   return whole;
 }
@@ -175,6 +196,16 @@ Findings Journal::earlier(const std::string& picture) const {
   Findings findings{.picture = picture};
   transfer(reader, findings);
   return findings;
+}
+
+void Journal::add_sources(const std::set<std::string>& paths) {
+  Writer writer;
+  writer.list(std::string());
+  for (const std::string& path : paths) {
+    writer.list(path);
+    writer.list(version_of_file(path));
+  }
+  write_all(file_.get(), entry_of(writer.bytes), path_);
 }
 
 void Journal::add(const Findings& findings, const std::string& version) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -15,8 +16,8 @@ std::string version_of(const std::string& path);
 /// Keeps each picture's findings on the disk until a run is over, so that an interrupted one can go on.
 class Journal {
  public:
-  /// Takes over the file's records if they have these settings, unless `restart`. Throws if it cannot be written, or
-  /// another run holds it.
+  /// Takes over the file's records if they have these settings and their sources are unchanged, unless `restart`.
+  /// Throws if it cannot be written, is no journal, or another run holds it.
   Journal(std::string path, const std::string& settings, bool restart);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
@@ -29,6 +30,8 @@ class Journal {
   bool has(const std::string& picture, const std::string& version) const;
   Findings earlier(const std::string& picture) const;
 
+  /// Notes the state of the files that the answers depend on. One that is absent counts too, since it may appear.
+  void add_sources(const std::set<std::string>& paths);
   void add(const Findings& findings, const std::string& version);
   void finish() { worth_keeping_ = false; }
 

@@ -41,7 +41,11 @@ struct Search {
       if (entry.is_directory(error)) {
         if (!entry.is_symlink(error) && !fs::equivalent(path, drawings, error)) visit(path, name / path.filename());
       } else if (std::ranges::count(kReadable, extension) > 0) {
-        if (!is_drawing(path)) found.push_back({path, name / path.filename()});
+        if (entry.is_other(error)) {  // reading it might never end
+          log(LogLevel::kWarning, "{} is a pipe, a socket or a device, and is left out", path.string());
+        } else if (!is_drawing(path)) {
+          found.push_back({path, name / path.filename()});
+        }
       } else if (std::ranges::count(kUnreadable, extension) > 0) {
         unreadable.push_back(path);
       }

@@ -13,7 +13,7 @@ struct PictureFile {
 };
 
 /// Files are taken as they are, even if they are missing. A folder gives the pictures in it and below it, by name,
-/// without hidden files, pliant's own drawings and the folder `drawings`. Throws for a folder that has none.
+/// without hidden files, pipes, pliant's own drawings and the folder `drawings`. Throws for a folder that has none.
 std::vector<PictureFile> list_pictures(const std::vector<std::string>& arguments, const std::string& drawings);
 
 }  // namespace pliant

@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "tasks/folder/describe.h"
+#include "tasks/folder/kept_files.h"
 #include "tasks/picture/codecs.h"
 
 namespace pliant {
@@ -72,7 +73,7 @@ void Outputs::check_apart(const std::vector<PictureFile>& pictures) const {
   };
   if (!paths_.coco.empty()) claim(paths_.coco, "the COCO labels");
   if (!paths_.json_lines.empty()) claim(paths_.json_lines, "the JSON lines");
-  if (!paths_.yolo.empty()) claim(fs::path(paths_.yolo) / kClassesFile, "the list of classes");
+  if (!paths_.yolo.empty()) claim(classes_path(), "the list of classes");
   for (const PictureFile& picture : pictures) {
     for (const std::string& file : files_of(picture)) claim(file, "the answer for " + picture.path);
   }
@@ -95,6 +96,8 @@ std::string Outputs::journal_path() const {
   }
   return "";
 }
+
+std::string Outputs::classes_path() const { return fs::path(paths_.yolo) / kClassesFile; }
 
 void Outputs::check_no_labels(const std::vector<PictureFile>& pictures) const {
   for (const PictureFile& picture : pictures) {
@@ -173,10 +176,10 @@ void Outputs::add(const PictureFile& picture, const Findings& findings) {
   if (json_lines_) json_lines_->append(findings_as_json(task_.kind, findings));
 }
 
-void Outputs::finish() {
+void Outputs::finish(const Classes& kept) {
   if (coco_) coco_->finish(classes_);
   if (json_lines_) json_lines_->finish();
-  if (added_ > 0 && !paths_.yolo.empty()) write_file(fs::path(paths_.yolo) / kClassesFile, yolo_classes(classes_));
+  if (added_ > 0 && !paths_.yolo.empty()) write_file(classes_path(), yolo_classes(merged(classes_, kept)));
 }
 
 }  // namespace pliant

@@ -31,6 +31,8 @@ class Outputs {
 
   /// A file beside the outputs for the run's journal. Empty if there are no outputs.
   std::string journal_path() const;
+  /// The list of classes in the YOLO folder.
+  std::string classes_path() const;
   /// Throws if a picture has labels already: they may be someone's work.
   void check_no_labels(const std::vector<PictureFile>& pictures) const;
   /// Deletes what a killed run had half written of these pictures' files.
@@ -46,7 +48,8 @@ class Outputs {
   void set_classes(const std::vector<std::string>& names);
   /// Adds a picture to the files for all of them, which take their places in `finish`.
   void add(const PictureFile& picture, const Findings& findings);
-  void finish();
+  /// The YOLO folder's list of classes keeps those in `kept`.
+  void finish(const Classes& kept);
 
  private:
   std::string drawing_of(const PictureFile& picture) const;

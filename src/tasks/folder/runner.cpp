@@ -9,9 +9,11 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file_watch.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "tasks/folder/journal.h"
+#include "tasks/folder/kept_files.h"
 #include "tasks/folder/progress.h"
 #include "tasks/folder/workers.h"
 
@@ -68,6 +70,7 @@ class Runner {
         job_(job),
         files_(list_pictures(job.arguments, job.outputs.drawings)),
         outputs_(job.outputs, task, files_) {
+    if (!job.overwrite) guard_shared_files();
     if (files_.size() > 1) open_journal();
     if (journal_ && journal_->resumes()) {
       outputs_.remove_drafts(files_);
@@ -83,7 +86,7 @@ class Runner {
   size_t run() {
     while (started_ < files_.size() || !waiting_.empty()) answer_batch();
     commit(0);
-    outputs_.finish();
+    outputs_.finish(classes_file_ ? classes_file_->names() : Classes());
     if (journal_) journal_->finish();
     progress_->hide();
     if (files_.size() > 1 && skipped_ > 0) fmt::print(stderr, "skipped {} of {} pictures\n", skipped_, files_.size());
@@ -94,6 +97,12 @@ class Runner {
   }
 
  private:
+  void guard_shared_files() {
+    check_replaceable(job_.outputs.coco, kCocoStart);
+    check_replaceable(job_.outputs.json_lines, kJsonLinesStart);
+    if (!job_.outputs.yolo.empty()) classes_file_.emplace(outputs_.classes_path());
+  }
+
   void open_journal() {
     // A resumed run replaces label files without asking, so it must write the very same ones.
     const OutputPaths& paths = job_.outputs;
@@ -136,10 +145,20 @@ class Runner {
     }
   }
 
+  /// A model's own files lead to others, such as configs and names, so only loading it shows which they all are.
+  std::vector<std::string> open_and_note_sources() {
+    const FileWatch watch;
+    std::vector<std::string> names = task_.open();
+    if (journal_) journal_->add_sources(watch.paths());
+    return names;
+  }
+
   void open_model() {
     if (std::exchange(is_open_, true)) return;
     progress_->hide();
-    outputs_.set_classes(task_.open());
+    const std::vector<std::string> names = open_and_note_sources();
+    for (size_t i = 0; classes_file_ && i < names.size(); ++i) classes_file_->check(static_cast<int>(i), names[i]);
+    outputs_.set_classes(names);
   }
 
   void answer_batch() {
@@ -176,6 +195,9 @@ class Runner {
   }
 
   void start_writing(Item& item, Findings findings, Picture picture) {
+    for (const FoundObject& object : findings.objects) {
+      if (classes_file_) classes_file_->check(object.class_index, object.class_name());
+    }
     item.findings = std::move(findings);
     item.findings.picture = item.file->path;
     item.findings.width = picture.width();
@@ -225,6 +247,8 @@ class Runner {
   const std::vector<PictureFile> files_;
   const bool prints_to_terminal_ = isatty(STDOUT_FILENO) != 0;
   Outputs outputs_;
+  /// Absent if it may be replaced.
+  std::optional<ClassesFile> classes_file_;
   std::optional<Journal> journal_;
   std::optional<FolderProgress> progress_;
   std::vector<bool> is_earlier_;

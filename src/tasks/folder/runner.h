@@ -17,7 +17,7 @@ struct FolderJob {
   std::string settings;
   /// Forgets an interrupted run.
   bool restart = false;
-  /// Replaces label files that exist.
+  /// Replaces label files that exist, and other outputs that pliant did not write.
   bool overwrite = false;
   /// Gets each picture's findings, in order, on the caller's thread.
   std::function<void(const Findings&)> report;

@@ -55,4 +55,15 @@ Picture decode_bmp(std::string_view bytes) {
   return picture;
 }
 
+PictureExtras bmp_extras(std::string_view bytes) {
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  Stream stream{bytes};
+  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> samples(
+      stbi_load_from_callbacks(&kCallbacks, &stream, &width, &height, &channels, 4), stbi_image_free);
+  if (!samples) fail("it is damaged");
+  return {.opacity = picked_from(samples.get(), width, height, 3, 4, 0)};
+}
+
 }  // namespace pliant

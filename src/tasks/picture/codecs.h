@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csetjmp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,22 @@ Picture decode_jpeg(std::string_view bytes);
 Picture decode_png(std::string_view bytes);
 Picture decode_webp(std::string_view bytes);
 Picture decode_bmp(std::string_view bytes);
+
+/// What a Picture leaves out of a file, as pictures of the same size. Each is absent if the file does not hold it.
+struct PictureExtras {
+  /// The alpha channel, as grey.
+  std::optional<Picture> opacity;
+  /// The lower 8 bits of 16.
+  std::optional<Picture> low_bytes;
+};
+/// These take files that decode.
+PictureExtras decode_extras(std::string_view bytes);
+PictureExtras png_extras(std::string_view bytes);
+PictureExtras webp_extras(std::string_view bytes);
+PictureExtras bmp_extras(std::string_view bytes);
+/// A picture whose channel c of pixel i is `samples[first + i * pixel_step + c * channel_step]`.
+Picture picked_from(const uint8_t* samples, int width, int height, size_t first, size_t pixel_step,
+                    size_t channel_step);
 
 std::string encode_jpeg(const Picture& picture);
 std::string encode_png(const Picture& picture);

@@ -31,7 +31,7 @@ PixelFormat format_of(const FeedRecipe& recipe) {
   for (size_t channel = 0; channel < Picture::kChannels; ++channel) {
     std::vector<float> values(PixelFormat::kPadding);
     std::iota(values.begin(), values.end(), 0.0F);
-    if (recipe.padding_grey) values.push_back(*recipe.padding_grey);
+    if (recipe.padding) values.push_back((*recipe.padding)[channel]);
     for (float& value : values) value = (value * scale - mean[channel]) / deviation[channel];
     const Tensor stored = Tensor::of({std::ssize(values)}, values).converted(recipe.type);
     for (size_t i = 0; i < values.size(); ++i) {

@@ -35,8 +35,9 @@ struct FeedRecipe {
   bool channels_last = false;
   /// float32, float16 or uint8.
   DType type = DType::kF32;
-  /// The grey around the picture, from 0 to 255, before normalising. Without it, the padding is 0 after normalising.
-  std::optional<float> padding_grey;
+  /// The colour around the picture, before normalising and in the tensor's order of channels. Without it, the padding
+  /// is 0 after normalising.
+  std::optional<std::array<float, 3>> padding;
 };
 
 /// A picture is resized to `width` by `height`, and put on a canvas with its top left corner at (`left`, `top`).

@@ -43,6 +43,25 @@ Picture Picture::decode(std::string_view bytes, const std::string& name) {
   }
 }
 
+PictureExtras decode_extras(std::string_view bytes) {
+  switch (identify(bytes)) {
+    case FileKind::kPng: return png_extras(bytes);
+    case FileKind::kWebp: return webp_extras(bytes);
+    case FileKind::kBmp: return bmp_extras(bytes);
+    default: return {};
+  }
+}
+
+Picture picked_from(const uint8_t* samples, int width, int height, size_t first, size_t pixel_step,
+                    size_t channel_step) {
+  Picture picture(width, height);
+  const std::span<uint8_t> bytes = picture.bytes();
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = samples[first + i / Picture::kChannels * pixel_step + i % Picture::kChannels * channel_step];
+  }
+  return picture;
+}
+
 void check_picture_name(const std::string& path) {
   const std::string extension = extension_of(path);
   if (extension != "png" && extension != "jpg" && extension != "jpeg") {

@@ -22,21 +22,56 @@ class PngReader {
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   Picture read() {
+    read_header();
+    Picture picture(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
+    run([&] {
+      png_set_strip_16(png_);
+      png_set_strip_alpha(png_);
+    });
+    const std::string_view exif = read_pixels(picture.bytes());
+    return upright(std::move(picture), exif);
+  }
+
+  PictureExtras read_extras() {
+    read_header();
+    const auto width = static_cast<int>(png_get_image_width(png_, info_));
+    const auto height = static_cast<int>(png_get_image_height(png_, info_));
+    const bool has_alpha =
+        (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 || png_get_valid(png_, info_, PNG_INFO_tRNS) != 0;
+    const size_t sample_bytes = png_get_bit_depth(png_, info_) == 16 ? 2 : 1;
+    if (!has_alpha && sample_bytes == 1) return {};
+    const size_t pixel_bytes = (has_alpha ? 4 : 3) * sample_bytes;
+    std::vector<uint8_t> samples(pixel_bytes * width * height);
+    const std::string_view exif = read_pixels(samples);
+    const auto plane = [&](size_t first, size_t channel_step) {
+      return upright(picked_from(samples.data(), width, height, first, pixel_bytes, channel_step), exif);
+    };
+    PictureExtras extras;
+    if (has_alpha) extras.opacity = plane(3 * sample_bytes, 0);
+    if (sample_bytes == 2) extras.low_bytes = plane(1, 2);  // the high byte comes first
+    return extras;
+  }
+
+ private:
+  void read_header() {
     if (info_ == nullptr) fail("libpng could not start");
     run([&] {
       png_set_read_fn(png_, this, on_read);
       png_read_info(png_, info_);
     });
-    Picture picture(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
-    std::vector<png_bytep> rows;
-    for (int y = 0; y < picture.height(); ++y) rows.push_back(picture.pixel(0, y));
+  }
+
+  /// Fills `samples` with RGB or RGBA, and returns the EXIF data.
+  std::string_view read_pixels(std::span<uint8_t> samples) {
+    std::vector<png_bytep> rows(png_get_image_height(png_, info_));
+    const size_t row_bytes = samples.size() / rows.size();
+    for (size_t y = 0; y < rows.size(); ++y) rows[y] = &samples[y * row_bytes];
     run([&] {
       png_set_expand(png_);
-      png_set_strip_16(png_);
-      png_set_strip_alpha(png_);
       png_set_gray_to_rgb(png_);
       png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
+      if (png_get_rowbytes(png_, info_) != row_bytes) png_error(png_, "its rows are of an unknown kind");
       png_read_image(png_, rows.data());
     });
     // EXIF data may follow the pixels. Damage there does not spoil them.
@@ -44,10 +79,9 @@ class PngReader {
     png_bytep exif = nullptr;
     png_uint_32 exif_bytes = 0;
     png_get_eXIf_1(png_, info_, &exif_bytes, &exif);
-    return upright(std::move(picture), {reinterpret_cast<const char*>(exif), exif_bytes});
+    return {reinterpret_cast<const char*>(exif), exif_bytes};
   }
 
- private:
   template <typename Calls>
   void run(const Calls& calls) {
     if (!completes(escape_, calls)) fail("{}", message_.data());
@@ -75,6 +109,8 @@ class PngReader {
 }  // namespace
 
 Picture decode_png(std::string_view bytes) { return PngReader(bytes).read(); }
+
+PictureExtras png_extras(std::string_view bytes) { return PngReader(bytes).read_extras(); }
 
 std::string encode_png(const Picture& picture) {
   png_image image{.version = PNG_IMAGE_VERSION,

@@ -77,6 +77,14 @@ AxisFilter two_neighbours(int from, int to, bool is_down) {
   return filter;
 }
 
+/// The pixel under each new one's top left corner.
+AxisFilter nearest(int from, int to) {
+  const double scale = 1 / (static_cast<double>(to) / from);
+  AxisFilter filter{.taps = 1, .weights = std::vector<int32_t>(to, 1)};
+  for (int i = 0; i < to; ++i) filter.first.push_back(std::min(static_cast<int>(i * scale), from - 1));
+  return filter;
+}
+
 }  // namespace
 
 // Pillow 13 does so where it saves work.
@@ -87,6 +95,7 @@ bool filters_columns_first(Resampling resampling, int width_lost, int height_los
 
 // OpenCV keeps 7 bits after the point between the passes, and 2 in each term of the second.
 AxisFilter filter_across(Resampling resampling, int from, int to) {
+  if (resampling == Resampling::kOpenCvNearest) return nearest(from, to);
   if (resampling != Resampling::kOpenCvBilinear) return antialiased(resampling, from, to);
   AxisFilter filter = two_neighbours(from, to, false);
   filter.shift = 4;
@@ -95,6 +104,7 @@ AxisFilter filter_across(Resampling resampling, int from, int to) {
 }
 
 AxisFilter filter_down(Resampling resampling, int from, int to) {
+  if (resampling == Resampling::kOpenCvNearest) return nearest(from, to);
   if (resampling != Resampling::kOpenCvBilinear) return antialiased(resampling, from, to);
   AxisFilter filter = two_neighbours(from, to, true);
   filter.term_shift = 16;

@@ -5,7 +5,14 @@
 namespace pliant {
 
 /// Whose resize of 8-bit pictures to follow, byte for byte. All but OpenCV's are antialiased.
-enum class Resampling { kPillowBilinear, kPillowBicubic, kTorchBilinear, kTorchBicubic, kOpenCvBilinear };
+enum class Resampling {
+  kPillowBilinear,
+  kPillowBicubic,
+  kTorchBilinear,
+  kTorchBicubic,
+  kOpenCvBilinear,
+  kOpenCvNearest
+};
 
 /// Each pass rounds, so their order shows in the result.
 bool filters_columns_first(Resampling resampling, int width_lost, int height_lost);

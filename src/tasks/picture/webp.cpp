@@ -1,6 +1,7 @@
 #include <webp/decode.h>
 
 #include <cstring>
+#include <memory>
 
 #include "base/fail.h"
 #include "tasks/picture/codecs.h"
@@ -34,6 +35,15 @@ Picture decode_webp(std::string_view bytes) {
     fail("it is truncated or damaged");
   }
   return upright(std::move(picture), exif_of(bytes));
+}
+
+PictureExtras webp_extras(std::string_view bytes) {
+  int width = 0;
+  int height = 0;
+  const std::unique_ptr<uint8_t, decltype(&WebPFree)> samples(
+      WebPDecodeRGBA(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), &width, &height), WebPFree);
+  if (!samples) fail("it is truncated or damaged");
+  return {.opacity = upright(picked_from(samples.get(), width, height, 3, 4, 0), exif_of(bytes))};
 }
 
 }  // namespace pliant

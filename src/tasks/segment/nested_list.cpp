@@ -14,9 +14,24 @@ constexpr int kMostDepth = 8;
 
 /// What word processors, web pages and other keyboards put in place of plain characters.
 constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
-    {"\uFEFF", ""},  {"\u00A0", " "},  {"\u202F", " "}, {"\u2009", " "},      {"\u200B", ""}, {"\u3000", " "},
-    {"\u2212", "-"}, {"\uFF0C", ","},  {"\r\n", "\n"},  {"\r", "\n"},         {"\t", " "},    {"\"", " "},
-    {"'", " "},      {"np.array", ""}, {"array", ""},   {"torch.tensor", ""}, {"tensor", ""}};
+    {"\uFEFF", ""},  {"\u00A0", " "}, {"\u202F", " "}, {"\u2009", " "}, {"\u200B", ""},
+    {"\u3000", " "}, {"\u2212", "-"}, {"\uFF0C", ","}, {"\r\n", "\n"},  {"\r", "\n"},
+    {"\t", " "},     {"\"", " "},     {"'", " "}};
+
+/// What NumPy and PyTorch print after the numbers.
+constexpr std::string_view kKeywords[] = {"dtype=", "device=", "grad_fn=", "requires_grad="};
+
+/// The length of a name such as np.float32 or tensor at the start of `text`, if a round bracket follows it, or else 0.
+size_t wrapper_length(std::string_view text) {
+  const size_t length = text.find_first_not_of("abcdefghijklmnopqrstuvwxyzT.0123456789");
+  if (length == std::string_view::npos || text[length] != '(') return 0;
+  std::string_view name = text.substr(0, length);
+  for (const std::string_view library : {"np.", "numpy.", "torch."}) {
+    if (name.starts_with(library)) name.remove_prefix(library.size());
+  }
+  constexpr std::string_view kWrappers[] = {"array", "tensor", "Tensor", "float", "int", "uint"};
+  return std::ranges::count(kWrappers, name.substr(0, name.find_first_of("0123456789"))) > 0 ? length : 0;
+}
 
 std::string plain_spelling(std::string_view text) {
   std::string plain;
@@ -65,7 +80,7 @@ class Parser {
   NestedList items_until(std::string_view enders, std::string_view blanks, int depth) {
     NestedList list;
     for (skip(blanks); !rest_.empty() && enders.find(rest_.front()) == std::string_view::npos; skip(blanks)) {
-      if (rest_.starts_with("dtype=") || rest_.starts_with("device=")) {
+      if (std::ranges::any_of(kKeywords, [&](std::string_view keyword) { return rest_.starts_with(keyword); })) {
         rest_.remove_prefix(std::min(rest_.find(')'), rest_.size()));
         break;
       }
@@ -77,13 +92,14 @@ class Parser {
   }
 
   NestedList item(int depth) {
+    rest_.remove_prefix(wrapper_length(rest_));
     const char closer = take('[') ? ']' : take('(') ? ')' : '\0';
     if (closer == '\0') return {.number = number()};
     if (depth == kMostDepth) fail("the brackets are nested more than {} deep", kMostDepth);
     NestedList list = items_until("])", " \n", depth + 1);
     if (!take(closer)) fail_here(fmt::format("'{}'", closer));
-    // As in Python, round brackets around one list add no level.
-    const bool wraps = closer == ')' && list.items.size() == 1 && !list.items[0].number;
+    // As in Python, round brackets around one item add no level.
+    const bool wraps = closer == ')' && list.items.size() == 1;
     return wraps ? std::move(list.items[0]) : std::move(list);
   }
 

@@ -5,10 +5,11 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "formats/config.h"
 #include "formats/identify.h"
 #include "formats/npy.h"
-#include "tasks/segment/run_writer.h"
+#include "tasks/segment/mask_picture.h"
 
 namespace pliant {
 namespace {
@@ -42,23 +43,6 @@ Tensor logits_from_pixels(const Mask& mask, const Frame& frame, int64_t side) {
     }
   }
   return tensor;
-}
-
-/// Half of the brightest value divides the object from the rest, so 1 and 255 both mark it, and JPEG's noise does not.
-Mask mask_of(const Picture& picture) {
-  const int limit = std::ranges::max(picture.bytes()) / 2;
-  const auto inside = [&](int x, int y) {
-    return std::ranges::max(std::span(picture.pixel(x, y), Picture::kChannels)) > limit;
-  };
-  RunWriter writer(picture.width(), picture.height());
-  for (int x = 0; x < picture.width(); ++x) {
-    for (int y = 0; y < picture.height(); ++y) {
-      const int top = y;
-      while (y < picture.height() && inside(x, y)) ++y;
-      if (y > top) writer.add(x, top, y);
-    }
-  }
-  return std::move(writer).finish();
 }
 
 std::vector<Mask> masks_of(const Tensor& array, const std::string& path) {
@@ -109,7 +93,9 @@ std::vector<Mask> read_masks(const std::string& path) {
   const FileKind kind = identify(file->bytes());
   if (kind == FileKind::kNpy) return masks_of(decode_npy(file->bytes(), path), path);
   if (kind == FileKind::kJson || extension_of(path).starts_with("json")) return masks_in_json(path);
-  return {mask_of(Picture::decode(file->bytes(), path))};
+  Mask mask = decode_mask_picture(file->bytes(), path);
+  if (mask.area == 0) log(LogLevel::kWarning, "the mask {} is empty: all of it is black", path);
+  return {std::move(mask)};
 }
 
 }  // namespace pliant

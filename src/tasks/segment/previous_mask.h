@@ -12,8 +12,8 @@ namespace pliant {
 /// and are otherwise made from its pixels.
 Tensor logits_of(const Mask& mask, const Frame& frame, int64_t side);
 
-/// The masks in a file: a picture that is black outside the object, a line of `pliant segment --json`, or an .npy
-/// file of coarse logits.
+/// The masks in a file: a picture that is black or transparent outside the object, a line of `pliant segment --json`,
+/// or an .npy file of coarse logits.
 std::vector<Mask> read_masks(const std::string& path);
 
 }  // namespace pliant

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "tasks/segment/nested_list.h"
 
 namespace pliant {
@@ -64,6 +66,27 @@ auto read_list(std::string_view text, std::string_view what, std::string_view fo
   }
 }
 
+/// Many tools give coordinates as shares of the picture's size, and such prompts all lie in its first pixel.
+void warn_of_shares(const std::vector<float>& coordinates, std::string_view what) {
+  const auto is_share = [](float value) { return value >= 0 && value <= 1; };
+  if (!std::ranges::all_of(coordinates, is_share) || std::ranges::all_of(coordinates, std::logical_not())) return;
+  log(LogLevel::kWarning,
+      "the {} look normalised, with every coordinate from 0 to 1, but are taken as pixels: multiply x by the picture's "
+      "width and y by its height",
+      what);
+}
+
+void warn_of_shares(const std::vector<Prompt>& prompts) {
+  std::vector<float> corners;
+  std::vector<float> clicks;
+  for (const Prompt& prompt : prompts) {
+    if (const std::optional<Box>& box = prompt.box) corners.insert(corners.end(), {box->x1, box->y1, box->x2, box->y2});
+    for (const Point& point : prompt.points) clicks.insert(clicks.end(), {point.x, point.y});
+  }
+  warn_of_shares(corners, "boxes");
+  warn_of_shares(clicks, "points");
+}
+
 Box fit_box(const Box& box, size_t number, float width, float height) {
   const std::string what = fmt::format("box {} [{}, {}, {}, {}]", number, box.x1, box.y1, box.x2, box.y2);
   if (!std::isfinite(box.x1 + box.y1 + box.x2 + box.y2)) fail("{} holds something that is not a number", what);
@@ -90,6 +113,7 @@ std::vector<Prompt> parse_prompts(std::string_view boxes_text, std::string_view 
   std::vector<Prompt> prompts(std::max(boxes.size(), points.size()));
   for (size_t i = 0; i < boxes.size(); ++i) prompts[i].box = boxes[i];
   for (size_t i = 0; i < points.size(); ++i) prompts[i].points = points[i];
+  warn_of_shares(prompts);
   return prompts;
 }
 
@@ -103,7 +127,10 @@ std::vector<Prompt> fit_prompts(std::vector<Prompt> prompts, int width, int heig
         fail("the previous mask of object {} is {}x{}, but must be the picture's size, {}x{}", i + 1, previous->width,
              previous->height, width, height);
       }
-      if (!prompt.box && prompt.points.empty() && previous->area > 0) prompt.box = previous->box;
+      if (!prompt.box && prompt.points.empty()) {
+        if (previous->area == 0) fail("the previous mask of object {} is empty, and it has no box or point", i + 1);
+        prompt.box = previous->box;
+      }
     }
     if (!prompt.box && prompt.points.empty()) fail("object {} has neither a box nor a point", i + 1);
     if (prompt.box) prompt.box = fit_box(*prompt.box, i + 1, right, bottom);
