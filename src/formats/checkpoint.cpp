@@ -148,9 +148,14 @@ std::string fetch_checkpoint(const std::string& id, const ConfigCheck& check) {
   check(config);
   const auto* weights =
       std::ranges::find_if(kWeightFiles, [&](const char* name) { return repository.is_cached(name); });
-  if (weights == std::end(kWeightFiles)) {
-    // Optional files come only with the weights, so that a cached model never waits for the network.
+  // Optional files come only with the weights, so that a cached model never waits for the network. But transformers
+  // caches a text model's weights without its vocabulary, and those are of no use alone.
+  const bool lacks_vocabulary =
+      config.is_section("text_config") && !repository.is_cached("vocab.txt") && !repository.is_cached("tokenizer.json");
+  if (weights == std::end(kWeightFiles) || lacks_vocabulary) {
     for (const char* name : kAssetFiles) repository.fetch(name);
+  }
+  if (weights == std::end(kWeightFiles)) {
     weights = std::ranges::find_if(kWeightFiles, [&](const char* name) { return repository.fetch(name); });
     if (weights == std::end(kWeightFiles)) repository.fail_missing("model.safetensors or pytorch_model.bin");
   } else if (config.has("text_config")) {

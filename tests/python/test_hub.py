@@ -9,6 +9,7 @@ import pytest
 
 from harness import pliant
 from mock_hub import COMMIT, MODEL_ID, etag, mock_hub
+from tiny_blip import save_blip
 from tiny_sam import checkpoint_files, seeded_weights
 
 WEIGHTS = "model.safetensors"
@@ -55,6 +56,18 @@ def test_a_model_is_downloaded_once(hub, shards):
     load()
     load(HF_HUB_OFFLINE="1")
     load(HF_HOME="elsewhere", HF_HUB_CACHE=str(hub.cache))
+    assert not hub.requests
+
+
+def test_weights_that_were_cached_alone_get_their_vocabulary(hub, tmp_path):
+    hub.files = {path.name: path.read_bytes() for path in save_blip(tmp_path / "blip").iterdir()}
+    load()
+    for name in set(hub.files) - {"config.json", WEIGHTS}:
+        (hub.snapshot / name).unlink()
+    load()
+    assert_cached(hub)
+    hub.requests.clear()
+    load()
     assert not hub.requests
 
 
