@@ -115,7 +115,7 @@ SharedBytes ZipArchive::map(const std::string& name) const {
   return {*copy, copy};
 }
 
-void write_zip(const std::string& path, std::map<std::string, std::string> entries) {
+std::string zip_bytes(const std::string& path, std::map<std::string, std::string> entries) {
   const Source output = memory_source({});
   Archive archive = open_archive(output, ZIP_TRUNCATE, path);
   for (const auto& [name, bytes] : entries) {
@@ -131,7 +131,11 @@ void write_zip(const std::string& path, std::map<std::string, std::string> entri
     fail("cannot write {}: {}", path, zip_strerror(closing));
   }
   entries.clear();
-  write_file(path, bytes_of(output, path));
+  return bytes_of(output, path);
+}
+
+void write_zip(const std::string& path, std::map<std::string, std::string> entries) {
+  write_file(path, zip_bytes(path, std::move(entries)));
 }
 
 }  // namespace pliant

@@ -47,7 +47,9 @@ class ZipArchive {
   std::vector<std::string> names_;
 };
 
-/// Writes an archive of uncompressed entries. A failure leaves the old file whole.
+/// An archive of uncompressed entries. `path` is for messages.
+std::string zip_bytes(const std::string& path, std::map<std::string, std::string> entries);
+/// Writes one. A failure leaves the old file whole.
 void write_zip(const std::string& path, std::map<std::string, std::string> entries);
 
 }  // namespace pliant

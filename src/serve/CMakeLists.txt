@@ -20,7 +20,7 @@ target_link_libraries(pliant_serve PUBLIC pliant nlohmann_json::nlohmann_json Th
                       PRIVATE Boost::headers ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # These make small documents, now and then, and optimising nlohmann/json takes most of their compile time.
 set_source_files_properties(http/openapi.cpp kserve/documents.cpp kserve/http_routes.cpp kserve/schemas.cpp
-                            grpc/methods.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+                            grpc/methods.cpp tasks/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 # Messages are read and written with protozero, so neither protoc nor libprotobuf is needed.
 pkg_check_modules(GRPC QUIET IMPORTED_TARGET grpc++)
@@ -31,6 +31,9 @@ else()
   message(WARNING "The server is built without gRPC, and will speak HTTP alone. It needs libgrpc++ and its headers.")
   target_sources(pliant_serve PRIVATE grpc/absent.cpp)
 endif()
+
+include(label/page.cmake)
+target_link_libraries(pliant_serve PRIVATE $<LINK_ONLY:PkgConfig::FORMATS>)  # nettle, for base64
 
 # It reads its command line with the very objects that `pliant` does.
 set(shared_with_cli "main|command|parser|options|number_lists|overwriting|serve|label")

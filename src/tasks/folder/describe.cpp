@@ -51,6 +51,12 @@ std::string json_rle(const Mask& mask) {
   return fmt::format(R"({{"size":[{},{}],"counts":{}}})", mask.height, mask.width, json_string(mask.coco_counts()));
 }
 
+std::string json_objects(const std::vector<FoundObject>& objects) {
+  std::vector<std::string> texts;
+  for (const FoundObject& object : objects) texts.push_back(object_as_json(object));
+  return "[" + join(texts, ",") + "]";
+}
+
 std::string findings_as_text(TaskKind kind, const Findings& findings) {
   if (kind == TaskKind::kCaption) return fmt::format("{}: {}\n", findings.picture, findings.caption);
   const size_t count = findings.objects.size();
@@ -69,9 +75,8 @@ std::string findings_as_text(TaskKind kind, const Findings& findings) {
 std::string findings_as_json(TaskKind kind, const Findings& findings) {
   const std::string start = R"({"picture":)" + json_string(findings.picture);
   if (kind == TaskKind::kCaption) return fmt::format("{},\"caption\":{}}}\n", start, json_string(findings.caption));
-  std::vector<std::string> objects;
-  for (const FoundObject& object : findings.objects) objects.push_back(object_as_json(object));
-  return fmt::format("{},\"{}\":[{}]}}\n", start, kind == TaskKind::kSegment ? "masks" : "objects", join(objects, ","));
+  return fmt::format("{},\"{}\":{}}}\n", start, kind == TaskKind::kSegment ? "masks" : "objects",
+                     json_objects(findings.objects));
 }
 
 Picture draw_findings(Picture picture, const Findings& findings) {

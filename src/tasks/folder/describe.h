@@ -19,6 +19,8 @@ Picture draw_findings(Picture picture, const Findings& findings);
 std::string json_string(std::string_view text);
 /// Rounded, and as short as it can be.
 std::string json_number(double value, int decimals);
+/// A list of {"label", "score", "area", "box", "rle"}, as far as each object has them.
+std::string json_objects(const std::vector<FoundObject>& objects);
 /// COCO's {"size", "counts"}.
 std::string json_rle(const Mask& mask);
 

@@ -18,6 +18,14 @@ constexpr std::string_view drawing_ending(TaskKind kind) {
   return kind == TaskKind::kDetect ? ".boxes.png" : ".caption.png";
 }
 
+/// In pixels from the picture's top left corner.
+struct Place {
+  double x = 0;
+  double y = 0;
+  bool operator==(const Place&) const = default;
+};
+using Outline = std::vector<Place>;
+
 struct FoundObject {
   /// Empty for an object of no class, which label files call "object".
   std::string label;
@@ -26,6 +34,8 @@ struct FoundObject {
   float score = 0;
   Box box;
   std::optional<Mask> mask;
+  /// For an object from a label file, its parts in place of a mask.
+  std::vector<Outline> outlines;
 
   std::string class_name() const { return label.empty() ? "object" : label; }
 };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <filesystem>
 
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "tasks/folder/describe.h"
 #include "tasks/folder/outline.h"
+#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {
@@ -28,6 +30,38 @@ std::string labelme_shape(const FoundObject& object, const std::vector<std::stri
 }
 
 std::string json_point(double x, double y) { return fmt::format("[{}, {}]", json_number(x, 2), json_number(y, 2)); }
+
+std::string coco_segmentation(const FoundObject& object) {
+  if (object.mask) return json_rle(*object.mask);
+  std::vector<std::string> parts;
+  for (const Outline& outline : object.outlines) {
+    std::vector<std::string> numbers;
+    for (const Place place : outline) numbers.push_back(json_number(place.x, 2) + "," + json_number(place.y, 2));
+    parts.push_back("[" + join(numbers, ",") + "]");
+  }
+  return "[" + join(parts, ",") + "]";
+}
+
+double coco_area(const FoundObject& object) {
+  if (object.mask) return static_cast<double>(object.mask->area);
+  double area = object.outlines.empty() ? (object.box.x2 - object.box.x1) * (object.box.y2 - object.box.y1) : 0;
+  for (const Outline& outline : object.outlines) area += area_of(outline);
+  return area;
+}
+
+/// XML has no way to write most control characters, so they become U+FFFD.
+std::string xml_text(std::string_view text) {
+  std::string escaped;
+  for (const char32_t letter : decode_utf8(text)) {
+    if (letter == '&' || letter == '<' || letter == '>' || letter == '\r') {
+      escaped += fmt::format("&#{};", static_cast<int>(letter));
+      continue;
+    }
+    const bool is_allowed = letter >= ' ' ? letter != 0xFFFE && letter != 0xFFFF : letter == '\n' || letter == '\t';
+    append_utf8(escaped, is_allowed ? letter : U'\uFFFD');
+  }
+  return escaped;
+}
 
 /// A link is written through.
 std::string final_path(const std::string& path) {
@@ -52,6 +86,8 @@ std::string yolo_text(const Findings& findings) {
     std::string numbers;
     if (object.mask) {
       for (const Vertex vertex : joined(outlines_of(*object.mask))) numbers += point(vertex.x, vertex.y);
+    } else if (!object.outlines.empty()) {
+      for (const Place place : joined(object.outlines)) numbers += point(place.x, place.y);
     } else {
       const auto [x1, y1, x2, y2] = object.box;
       numbers = point((x1 + x2) / 2, (y1 + y2) / 2) + point(x2 - x1, y2 - y1);
@@ -103,6 +139,33 @@ std::string labelme_json(const Findings& findings, const std::string& image_path
                      findings.height, findings.width);
 }
 
+std::string voc_xml(const Findings& findings) {
+  std::string objects;
+  for (const FoundObject& object : findings.objects) {
+    const auto [x1, y1, x2, y2] = object.box;
+    objects += fmt::format(R"(  <object>
+    <name>{}</name>
+    <pose>Unspecified</pose>
+    <truncated>0</truncated>
+    <difficult>0</difficult>
+    <bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>
+  </object>
+)",
+                           xml_text(object.class_name()), std::floor(x1) + 1, std::floor(y1) + 1, std::ceil(x2),
+                           std::ceil(y2));
+  }
+  const fs::path picture = findings.picture;
+  return fmt::format(R"(<annotation>
+  <folder>{}</folder>
+  <filename>{}</filename>
+  <size><width>{}</width><height>{}</height><depth>3</depth></size>
+  <segmented>0</segmented>
+{}</annotation>
+)",
+                     xml_text(picture.parent_path().native()), xml_text(picture.filename().native()), findings.width,
+                     findings.height, objects);
+}
+
 GrowingFile::GrowingFile(const std::string& path)
     : path_(final_path(path)),
       draft_(draft_path(path_)),
@@ -123,41 +186,45 @@ void GrowingFile::finish() {
   draft_.clear();
 }
 
-CocoFile::CocoFile(const std::string& path, TaskKind kind, const Classes& classes)
-    : file_(path), kind_(kind), first_category_(classes.contains(0) && is_placeholder(classes.at(0)) ? 0 : 1) {
-  file_.append(R"({"info":{"description":"Labelled by a model"},"licenses":[],"annotations":[)");
+CocoWriter::CocoWriter(std::function<void(std::string_view)> write, Source source, TaskKind kind,
+                       const Classes& classes)
+    : write_(std::move(write)),
+      source_(source),
+      kind_(kind),
+      first_category_(classes.contains(0) && is_placeholder(classes.at(0)) ? 0 : 1) {
+  write_(fmt::format(R"({{"info":{{"description":"{}"}},"licenses":[],"annotations":[)",
+                     source == Source::kModel ? "Labelled by a model" : "Exported from label files"));
 }
 
-void CocoFile::annotate(const std::string& members) {
+void CocoWriter::annotate(const std::string& members) {
   ++annotation_count_;
-  file_.append(fmt::format("{}\n{{\"id\":{},\"image_id\":{},{}}}", annotation_count_ > 1 ? "," : "", annotation_count_,
-                           image_count_, members));
+  write_(fmt::format("{}\n{{\"id\":{},\"image_id\":{},{}}}", annotation_count_ > 1 ? "," : "", annotation_count_,
+                     image_count_, members));
 }
 
-void CocoFile::add(const Findings& findings, const std::string& file_name) {
+void CocoWriter::add(const Findings& findings, const std::string& file_name) {
   ++image_count_;
   images_ += fmt::format("{}\n{{\"id\":{},\"file_name\":{},\"width\":{},\"height\":{}}}", image_count_ > 1 ? "," : "",
                          image_count_, json_string(file_name), findings.width, findings.height);
   if (kind_ == TaskKind::kCaption) annotate(R"("caption":)" + json_string(findings.caption));
   for (const FoundObject& object : findings.objects) {
     const auto [x1, y1, x2, y2] = object.box;
-    const double area = object.mask ? static_cast<double>(object.mask->area) : (x2 - x1) * (y2 - y1);
-    annotate(fmt::format(R"("category_id":{},"score":{},"bbox":[{},{},{},{}],"area":{},"iscrowd":0,"segmentation":{})",
-                         object.class_index + first_category_, json_number(object.score, 6), json_number(x1, 2),
-                         json_number(y1, 2), json_number(x2 - x1, 2), json_number(y2 - y1, 2), json_number(area, 2),
-                         object.mask ? json_rle(*object.mask) : "[]"));
+    const std::string score = source_ == Source::kModel ? R"("score":)" + json_number(object.score, 6) + "," : "";
+    annotate(fmt::format(R"("category_id":{},{}"bbox":[{},{},{},{}],"area":{},"iscrowd":0,"segmentation":{})",
+                         object.class_index + first_category_, score, json_number(x1, 2), json_number(y1, 2),
+                         json_number(x2 - x1, 2), json_number(y2 - y1, 2), json_number(coco_area(object), 2),
+                         coco_segmentation(object)));
   }
 }
 
-void CocoFile::finish(const Classes& classes) {
+void CocoWriter::finish(const Classes& classes) {
   std::vector<std::string> categories;
   for (const auto& [index, name] : classes) {
     categories.push_back(fmt::format("\n{{\"id\":{},\"name\":{}}}", index + first_category_, json_string(name)));
   }
-  file_.append("],\n\"images\":[" + images_ + "]");
-  if (kind_ != TaskKind::kCaption) file_.append(",\n\"categories\":[" + join(categories, ",") + "]");
-  file_.append("}\n");
-  file_.finish();
+  write_("],\n\"images\":[" + images_ + "]");
+  if (kind_ != TaskKind::kCaption) write_(",\n\"categories\":[" + join(categories, ",") + "]");
+  write_("}\n");
 }
 
 }  // namespace pliant

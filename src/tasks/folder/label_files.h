@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -9,10 +10,12 @@
 // The files that training and labelling programs read.
 namespace pliant {
 
-/// A line for each object: its class, then its box or its mask's outline, as shares of the picture's size.
+/// A line for each object: its class, then its box or its outline, as shares of the picture's size.
 std::string yolo_text(const Findings& findings);
 /// `image_path` leads from the label file to the picture.
 std::string labelme_json(const Findings& findings, const std::string& image_path);
+/// Pascal VOC's XML, with boxes whose pixels count from 1.
+std::string voc_xml(const Findings& findings);
 
 /// Class names by index.
 using Classes = std::map<int, std::string>;
@@ -37,10 +40,13 @@ class GrowingFile {
   Descriptor file_;
 };
 
-/// A COCO data set of instances or of captions. Annotations go to the disk as they come.
-class CocoFile {
+/// A COCO data set of instances or of captions. Annotations go to `write` as they come.
+class CocoWriter {
  public:
-  CocoFile(const std::string& path, TaskKind kind, const Classes& classes);
+  /// What a model found has a score. What was saved in label files has none.
+  enum class Source { kModel, kLabelFiles };
+
+  CocoWriter(std::function<void(std::string_view)> write, Source source, TaskKind kind, const Classes& classes);
 
   void add(const Findings& findings, const std::string& file_name);
   void finish(const Classes& classes);
@@ -48,7 +54,8 @@ class CocoFile {
  private:
   void annotate(const std::string& members);
 
-  GrowingFile file_;
+  std::function<void(std::string_view)> write_;
+  Source source_;
   TaskKind kind_;
   /// COCO counts categories from 1.
   int first_category_;

@@ -23,12 +23,15 @@ class Grid {
         width_(static_cast<int>(mask.box.x2) + 1 - origin_.x),
         height_(static_cast<int>(mask.box.y2) + 1 - origin_.y),
         cells_(static_cast<size_t>(width_) * height_, kOff) {
-    int64_t start = 0;
-    for (size_t run = 0; run < mask.runs.size(); start += mask.runs[run++]) {
-      for (int64_t i = start; run % 2 == 1 && i < start + mask.runs[run]; ++i) {
-        const Vertex pixel{static_cast<int>(i / mask.height) - origin_.x,
-                           static_cast<int>(i % mask.height) - origin_.y};
-        if (holds(pixel)) at(pixel) = kOn;
+    int64_t end = 0;
+    for (size_t run = 0; run < mask.runs.size(); ++run) {
+      int64_t next = end;
+      for (end += mask.runs[run]; run % 2 == 1 && next < end;) {  // a run may go on in the next column
+        const auto top = static_cast<int>(next % mask.height);
+        const auto length = static_cast<int>(std::min<int64_t>(end - next, mask.height - top));
+        const Vertex first{static_cast<int>(next / mask.height) - origin_.x, top - origin_.y};
+        if (holds(first) && holds({first.x, first.y + length - 1})) std::fill_n(&at(first), length, kOn);
+        next += length;
       }
     }
   }
@@ -41,7 +44,7 @@ class Grid {
       for (int y = 0; y < height_; ++y) {
         if (at({x, y}) != kOn) continue;
         Polygon outline = trace({x, y});
-        found.emplace_back(flood({x, y}, kTraced, is_solid), std::move(outline));
+        found.emplace_back(flood({x, y}, kTraced, [](Cell cell) { return is_solid(cell); }), std::move(outline));
       }
     }
     return found;
@@ -52,18 +55,28 @@ class Grid {
   bool holds(Vertex pixel) const { return pixel.x >= 0 && pixel.x < width_ && pixel.y >= 0 && pixel.y < height_; }
   Cell& at(Vertex pixel) { return cells_[static_cast<size_t>(pixel.x) * height_ + pixel.y]; }
 
+  /// Marks a stretch of a column at a time.
   template <typename Spreads>
   int64_t flood(Vertex start, Cell mark, Spreads spreads) {
     int64_t count = 0;
-    at(start) = mark;
-    for (std::vector<Vertex> open{start}; !open.empty(); ++count) {
-      const Vertex pixel = open.back();
+    for (std::vector<Vertex> open{start}; !open.empty();) {
+      const Vertex seed = open.back();
       open.pop_back();
-      for (const Vertex step : kSteps) {
-        const Vertex next{pixel.x + step.x, pixel.y + step.y};
-        if (!holds(next) || !spreads(at(next))) continue;
-        at(next) = mark;
-        open.push_back(next);
+      Cell* column = &at({seed.x, 0});
+      if (!spreads(column[seed.y])) continue;
+      int top = seed.y;
+      while (top > 0 && spreads(column[top - 1])) --top;
+      Cell* end = std::find_if_not(column + seed.y, column + height_, spreads);
+      std::fill(column + top, end, mark);
+      count += end - column - top;
+      for (const int x : {seed.x - 1, seed.x + 1}) {
+        if (!holds({x, 0})) continue;
+        Cell* beside = &at({x, 0});
+        Cell* last = beside + (end - column);
+        for (Cell* cell = beside + top; (cell = std::find_if(cell, last, spreads)) != last;) {
+          open.push_back({x, static_cast<int>(cell - beside)});
+          cell = std::find_if_not(cell, last, spreads);
+        }
       }
     }
     return count;
@@ -105,7 +118,7 @@ double distance_to_segment(Vertex point, Vertex from, Vertex to) {
 }
 
 /// Douglas and Peucker's method.
-Polygon simplified(const Polygon& polygon) {
+Polygon simplified(const Polygon& polygon, double tolerance) {
   Polygon kept;
   for (std::vector<std::pair<size_t, size_t>> open{{0, polygon.size()}}; !open.empty();) {
     const auto [first, last] = open.back();
@@ -115,7 +128,7 @@ Polygon simplified(const Polygon& polygon) {
       farthest =
           std::max(farthest, {distance_to_segment(polygon[i], polygon[first], polygon[last % polygon.size()]), i});
     }
-    if (farthest.first <= kTolerance) {
+    if (farthest.first <= tolerance) {
       kept.push_back(polygon[first]);
     } else {
       open.insert(open.end(), {{farthest.second, last}, {first, farthest.second}});
@@ -125,37 +138,57 @@ Polygon simplified(const Polygon& polygon) {
   return kept.size() < 3 || polygon.size() <= 8 ? polygon : kept;
 }
 
-}  // namespace
-
-std::vector<Polygon> outlines_of(const Mask& mask) {
-  if (mask.area == 0) return {};
-  std::vector<std::pair<int64_t, Polygon>> parts = Grid(mask).parts();
-  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
-  std::vector<Polygon> outlines;
-  for (const auto& [area, polygon] : parts) {
-    if (area * kSpeckRatio >= parts[0].first) outlines.push_back(simplified(polygon));
-  }
-  return outlines;
-}
-
-Polygon joined(const std::vector<Polygon>& parts) {
-  Polygon whole;
-  for (const Polygon& part : parts) {
+template <typename Ring>
+Ring linked(const std::vector<Ring>& parts) {
+  Ring whole;
+  for (const Ring& part : parts) {
     if (whole.empty()) {
       whole = part;
       continue;
     }
-    const auto nearest = [](const Polygon& polygon, Vertex to) {
-      return std::ranges::min_element(polygon, {}, [&](Vertex v) { return std::hypot(v.x - to.x, v.y - to.y); });
+    const auto nearest = [](const Ring& ring, auto to) {
+      return std::ranges::min_element(ring, {}, [&](auto v) { return std::hypot(v.x - to.x, v.y - to.y); });
     };
     const auto entry = nearest(part, *nearest(whole, part[0]));
     const auto exit = nearest(whole, *entry);
-    Polygon detour{*exit};
+    Ring detour{*exit};
     detour.insert(detour.end(), entry, part.end());
     detour.insert(detour.end(), part.begin(), entry + 1);
     whole.insert(exit, detour.begin(), detour.end());
   }
   return whole;
+}
+
+}  // namespace
+
+std::vector<Polygon> outlines_of(const Mask& mask, double coarseness) {
+  if (mask.area == 0) return {};
+  std::vector<std::pair<int64_t, Polygon>> parts = Grid(mask).parts();
+  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
+  std::vector<Polygon> outlines;
+  for (const auto& [area, polygon] : parts) {
+    if (area * kSpeckRatio < parts[0].first) continue;
+    outlines.push_back(simplified(polygon, std::max(kTolerance, coarseness * std::sqrt(static_cast<double>(area)))));
+  }
+  return outlines;
+}
+
+Polygon joined(const std::vector<Polygon>& parts) { return linked(parts); }
+Outline joined(const std::vector<Outline>& parts) { return linked(parts); }
+
+Outline scaled(const Polygon& polygon, double across, double down) {
+  Outline outline;
+  for (const Vertex vertex : polygon) outline.push_back({vertex.x * across, vertex.y * down});
+  return outline;
+}
+
+double area_of(const Outline& outline) {
+  double twice = 0;
+  for (size_t i = 0; i < outline.size(); ++i) {
+    const Place next = outline[(i + 1) % outline.size()];
+    twice += outline[i].x * next.y - next.x * outline[i].y;
+  }
+  return std::abs(twice) / 2;
 }
 
 }  // namespace pliant

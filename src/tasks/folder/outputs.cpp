@@ -22,12 +22,6 @@ std::string file_in(const std::string& folder, const PictureFile& picture, std::
   return folder / fs::path(picture.name).replace_extension().concat(ending);
 }
 
-void make_folder(const fs::path& folder) {
-  std::error_code error;
-  if (!folder.empty()) fs::create_directories(folder, error);
-  if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
-}
-
 void check_writable(const std::string& file) {
   const fs::path parent = fs::path(file).parent_path();
   const std::string folder = parent.empty() ? "." : parent.string();
@@ -37,14 +31,19 @@ void check_writable(const std::string& file) {
     fail("cannot write {}: {}", file, system_message());
 }
 
-/// The same for every way to spell a path.
+}  // namespace
+
+void make_folder(const std::string& folder) {
+  std::error_code error;
+  if (!folder.empty()) fs::create_directories(folder, error);
+  if (error) fail("cannot create the folder {}: {}", folder, error.message());
+}
+
 std::string identity_of(const std::string& path) {
   std::error_code error;
   const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? path : resolved.string();
 }
-
-}  // namespace
 
 Outputs::Outputs(OutputPaths paths, const PictureTask& task, const std::vector<PictureFile>& pictures)
     : paths_(std::move(paths)),
@@ -168,7 +167,11 @@ void Outputs::set_classes(const std::vector<std::string>& names) {
 
 void Outputs::add(const PictureFile& picture, const Findings& findings) {
   if (added_++ == 0) {
-    if (!paths_.coco.empty()) coco_.emplace(paths_.coco, task_.kind, classes_);
+    if (!paths_.coco.empty()) {
+      coco_file_.emplace(paths_.coco);
+      coco_.emplace([this](std::string_view text) { coco_file_->append(text); }, CocoWriter::Source::kModel, task_.kind,
+                    classes_);
+    }
     if (!paths_.json_lines.empty()) json_lines_.emplace(paths_.json_lines);
   }
   for (const FoundObject& object : findings.objects) classes_.try_emplace(object.class_index, object.class_name());
@@ -178,6 +181,7 @@ void Outputs::add(const PictureFile& picture, const Findings& findings) {
 
 void Outputs::finish(const Classes& kept) {
   if (coco_) coco_->finish(classes_);
+  if (coco_file_) coco_file_->finish();
   if (json_lines_) json_lines_->finish();
   if (added_ > 0 && !paths_.yolo.empty()) write_file(classes_path(), yolo_classes(merged(classes_, kept)));
 }

@@ -23,6 +23,11 @@ struct OutputPaths {
   std::string json_lines;
 };
 
+/// Makes it and those above it, unless it is empty.
+void make_folder(const std::string& folder);
+/// The same for every way to spell a path.
+std::string identity_of(const std::string& path);
+
 /// The files that a run writes.
 class Outputs {
  public:
@@ -60,7 +65,8 @@ class Outputs {
   const PictureTask& task_;
   bool draws_to_file_;
   Classes classes_;
-  std::optional<CocoFile> coco_;
+  std::optional<GrowingFile> coco_file_;
+  std::optional<CocoWriter> coco_;
   std::optional<GrowingFile> json_lines_;
   size_t added_ = 0;
 };
