@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/options.h"
+#include "cli/server/task_models.h"
 #include "cli/server_commands.h"
 #include "interop/engine_settings.h"
 #include "interop/plain_text.h"
@@ -144,17 +145,23 @@ void print_addresses(const CommandLine& line, const HttpServer& http, const Grpc
 }  // namespace
 
 ExitStatus run_serve(const CommandLine& line) {
-  if (!line.has("MODEL") && !line.has("--model-repository")) {
+  if (!line.has("MODEL") && !line.has("--model-repository") && !names_task_models(line)) {
     fail("name a MODEL to serve, or a --model-repository; see 'pliant serve --help'");
   }
   const ControlMode mode = control_mode(line);
   const microseconds poll_interval = seconds(line.number("--repository-poll-secs", 15, 0.01, kMostSeconds));
   const HttpOptions options = http_options(line);
-  Service service(line.all("MODEL"), line.all("--model-repository"), mode, serving_settings(line));
+  const ServingSettings settings = serving_settings(line);
+  Service service(line.all("MODEL"), line.all("--model-repository"), mode, settings);
+  TaskRoutes tasks({.embedding_bytes = megabytes(line, "--embedding-memory", EmbeddingCache::kDefaultBytes >> 20),
+                    .max_waiting = settings.batching.max_queue,
+                    .max_wait = settings.batching.timeout},
+                   service.health());
 
   Router router;
   add_kserve_routes(router, service);
   add_metrics_route(router, service);
+  tasks.add_routes(router);
   add_openapi_route(router, "pliant serve");
 
   // Listening comes first, so that a port in use is told at once and a long load passes liveness checks.
@@ -164,6 +171,7 @@ ExitStatus run_serve(const CommandLine& line) {
   if (!is_loopback(options.address) && options.token.empty()) {
     log(LogLevel::kWarning, "anyone who can reach {} may use this server; --token-file restricts it", options.address);
   }
+  tasks.start(open_task_models(line, settings.engine, settings.devices, service.health()));
   service.load_at_start(line.all("--load-model"));
   const std::jthread polling = mode == ControlMode::kPoll ? poll_regularly(service, poll_interval) : std::jthread();
 
