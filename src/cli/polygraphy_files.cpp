@@ -21,7 +21,7 @@ bool is_same_file(const std::string& a, const std::string& b) {
 }
 
 std::string outputs_path_in(const CommandLine& line) {
-  const std::string output = line.text("--output");
+  std::string output = line.text("--output");
   if (!PolygraphyFiles::is_named_so(output)) return line.text("--save-outputs");
   if (line.has("--save-outputs")) fail("-o {} and --save-outputs both name a file for Polygraphy; give one", output);
   return output;
