@@ -58,9 +58,12 @@ def show_failure(title: str, model: torch.nn.Module) -> None:
         sys.exit("it should have failed")
 
 
-def convert(blocks: int, folder: Path) -> None:
-    show_failure("With the training forward", seeded_sam(168, HEAD_SIZES[:blocks], DistillingEncoder).to(DEVICE))
-    model = seeded_sam(168, HEAD_SIZES[:blocks]).to(DEVICE)
+def convert(quick: bool, folder: Path) -> None:
+    blocks: dict[str, Any] = (
+        {"head_sizes": HEAD_SIZES[:3], "global_blocks": []} if quick else {"head_sizes": HEAD_SIZES}
+    )
+    show_failure("With the training forward", seeded_sam(168, encoder=DistillingEncoder, **blocks).to(DEVICE))
+    model = seeded_sam(168, **blocks).to(DEVICE)
     show_failure("With the inference forward and a mask of 1024 pixels", model)
 
     print("\nWith the inference forward and a mask of 256 pixels:", flush=True)
@@ -91,13 +94,13 @@ def load_and_compare(folder: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--blocks", type=int, default=12, choices=range(2, 13), help="fewer are quicker")
+    parser.add_argument("--quick", action="store_true", help="three windowed blocks; all twelve take minutes on a CPU")
     parser.add_argument("--load", type=Path, help="the second step alone: a folder that the first step filled")
     options = parser.parse_args()
     if options.load:
         return 0 if load_and_compare(options.load) else 1
     with tempfile.TemporaryDirectory() as folder:
-        convert(options.blocks, Path(folder))
+        convert(options.quick, Path(folder))
         return subprocess.run([sys.executable, __file__, "--load", folder], check=False).returncode
 
 

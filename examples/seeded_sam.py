@@ -13,8 +13,10 @@ from torch import nn
 HEADS = 12
 
 
-def seeded_sam(width: int, head_sizes: Sequence[int], encoder: type = ImageEncoderViT) -> Sam:
-    """A block for each of `head_sizes`; every third attends globally. ViT-B is 768 wide, with twelve times 64."""
+def seeded_sam(
+    width: int, head_sizes: Sequence[int], encoder: type = ImageEncoderViT, global_blocks: Sequence[int] = (2, 5, 8, 11)
+) -> Sam:
+    """A block for each of `head_sizes`. ViT-B is 768 wide, with twelve times 64."""
     torch.manual_seed(0)
     image_encoder = encoder(
         embed_dim=width,
@@ -23,7 +25,7 @@ def seeded_sam(width: int, head_sizes: Sequence[int], encoder: type = ImageEncod
         norm_layer=partial(nn.LayerNorm, eps=1e-6),
         use_rel_pos=True,
         window_size=14,
-        global_attn_indexes=range(2, len(head_sizes), 3),
+        global_attn_indexes=global_blocks,
     )
     nn.init.normal_(image_encoder.pos_embed, std=0.1)
     for block, head_size in zip(image_encoder.blocks, head_sizes, strict=True):

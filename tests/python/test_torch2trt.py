@@ -68,7 +68,7 @@ def saved_and_loaded(module, into=None):
     torch.save(module.state_dict(), file)
     file.seek(0)
     loaded = TRTModule() if into is None else into
-    loaded.load_state_dict(torch.load(file, weights_only=True))
+    loaded.load_state_dict(torch.load(file))
     return loaded
 
 
@@ -94,7 +94,7 @@ def test_nested_values_in_and_out():
     def forward(records, scale, batch):
         image, ids = records[0]["image"], records[0]["ids"]
         picked = table(ids) * scale + records[1].low.sum() * batch.gain
-        return {"rows": [picked, None], "range": Pair(image.amin(), ids + 1), "size": image.shape, 3: batch.pixels > 0}
+        return {"rows": [picked, None], "range": Pair(image.min(), ids + 1), "size": image.shape, 3: batch.pixels > 0}
 
     def arguments(rows, count):
         record = {"image": torch.randn(rows, 4), "name": "a", "ids": torch.randint(9, (count,))}
@@ -203,6 +203,7 @@ def test_a_size_that_no_guard_sees_is_found_at_the_second_shape():
 def test_sizes_that_pytorch_traces_need_no_guard():
     def forward(x):
         rows, columns = x.shape
+        print(x.shape, f"{x.size()} has {rows} rows")
         padded = functional.pad(x.view(rows, 1, columns), (0, rows))
         return padded[..., :columns].expand(rows, rows, columns) + torch.zeros(rows, columns) + torch.arange(columns)
 
@@ -270,12 +271,23 @@ def test_assignment_through_a_mask():
 
 
 @pytest.mark.parametrize("cells", [7, (2, 3), (None, 1)])
-def test_adaptive_pooling_and_rms_norm_at_any_size(cells):
-    network = nn.Sequential(nn.AdaptiveAvgPool2d(cells))
-    network.append(nn.RMSNorm(network(torch.ones(1, 1, 1)).shape[-1]))
+def test_adaptive_pooling_at_any_size(cells):
+    network = nn.AdaptiveAvgPool2d(cells)
     converted = torch2trt(network, [torch.randn(1, 3, 14, 14)])
     for shape in [(2, 3, 9, 23), (1, 2, 3, 5)]:
         assert_alike(converted, network, torch.randn(shape))
+
+
+def test_rms_norm():
+    norm = nn.RMSNorm([2, 3])
+    nn.init.normal_(norm.weight)
+    assert_alike(torch2trt(norm, [torch.randn(1, 2, 3)]), norm, torch.randn(4, 2, 3) / 1000)
+
+
+def test_attention_takes_any_length():
+    layer = nn.TransformerEncoderLayer(16, 2, 16, batch_first=True).eval()
+    converted = torch2trt(layer, [torch.randn(2, 3, 16), torch.ones(3, 3, dtype=torch.bool).triu(1)])
+    assert_alike(converted, layer, torch.randn(3, 7, 16), torch.ones(7, 7, dtype=torch.bool).triu(1))
 
 
 @pytest.mark.parametrize("prepare", ["script", "trace", "parallel"])
@@ -410,7 +422,7 @@ def test_format_1_still_loads():
         return {"rows": Pair(rows, rows[record["ids"]]), "about": [x.shape[0], "tiny"]}
 
     loaded = TRTModule()
-    loaded.load_state_dict(torch.load(FORMAT_1, weights_only=True))
+    loaded.load_state_dict(torch.load(FORMAT_1))
     record = {"ids": torch.tensor([4, 0]), "x": torch.randn(5, 2)}
     got, wanted = loaded(record, 2), stored(record, 2)
     torch.testing.assert_close(got["rows"].high, wanted["rows"].high)
@@ -431,7 +443,7 @@ def test_format_1_still_loads():
     ],
 )
 def test_a_state_that_is_refused_leaves_the_module_as_it_was(change, message):
-    module, state = torch2trt(nn.ReLU(), [torch.ones(3)]), torch.load(FORMAT_1, weights_only=True)
+    module, state = torch2trt(nn.ReLU(), [torch.ones(3)]), torch.load(FORMAT_1)
     change(state)
     with pytest.raises(InputError, match=message):
         module.load_state_dict(state)
@@ -446,12 +458,12 @@ def test_an_empty_module_says_so():
 
 
 def test_the_pruned_sam_example():
-    command = [sys.executable, ROOT / "examples" / "pruned_sam_torch2trt.py", "--blocks", "3"]
-    printed = subprocess.check_output(command, env=harness.PACKAGE_ENV | {"THP_MEM_ALLOC_ENABLE": "1"}, text=True)
+    command = [sys.executable, ROOT / "examples" / "pruned_sam_torch2trt.py", "--quick"]
+    printed = subprocess.check_output(command, env=harness.PACKAGE_ENV, text=True)
     for part in [
         "in 'image_encoder' (DistillingEncoder), which was given 1x3x1024x1024",
         "return embeddings, torch.cat(kept, dim=0)",
-        "torch.cat([75x14x14x300, 75x14x14x396], dim=0)",
+        "torch.cat([75x14x14x300, 75x14x14x396, 75x14x14x168], dim=0)",
         "in 'mask_decoder' (MaskDecoder)",
         "dense_prompt_embeddings=1x256x256x256",
     ]:

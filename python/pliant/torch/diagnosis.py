@@ -5,6 +5,7 @@ import itertools
 import linecache
 import reprlib
 import traceback
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 from typing import Any
@@ -51,7 +52,9 @@ class _FailedOperation(TorchFunctionMode):
         try:
             return function(*args, **(kwargs or {}))
         except Exception as error:
-            name = resolve_name(function) or getattr(function, "__name__", "an operation")
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # torch 2.1 touches its own deprecated names
+                name = resolve_name(function) or getattr(function, "__name__", "an operation")
             self.error, self.call = error, f"{name}({_describe_call(args, kwargs or {})})"
             raise
 

@@ -4,9 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from pliant import Engine, InputError, Model, ShapeError
+from pliant.torch.sharing import adopted, lent
 
 GUARD_OUTPUT = "trace_holds"
 """The output with a flag for each guard."""
@@ -63,18 +65,18 @@ class PortableEngine:
         """The outputs, on the GPU if any input is there. Tensors that the graph does not read are passed over."""
         device = device_of(tensors)
         inputs = {name: tensors[name].detach().contiguous() for name in self.input_names}
+        stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
         try:
-            results = self.on(device).run(inputs)  # on PyTorch's current stream
+            results = self.on(device).run({name: lent(tensor) for name, tensor in inputs.items()}, stream=stream)
         except ShapeError as error:
             self._add_reasons(error)
             raise
-        outputs = {name: torch.from_dlpack(result) for name, result in results.items()}
         if self._guard_places:
-            holds = outputs.pop(GUARD_OUTPUT).tolist()
+            holds = np.asarray(results.pop(GUARD_OUTPUT)).tolist()
             if not all(holds):
                 shapes = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in inputs.items())
                 raise GuardError(self._guard_places[holds.index(False)], shapes)
-        return outputs
+        return {name: adopted(result) for name, result in results.items()}
 
     def _add_reasons(self, error: ShapeError) -> None:
         axes = [(problem.input, problem.axis) for problem in error.problems]

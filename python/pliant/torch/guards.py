@@ -5,6 +5,7 @@ wrong for any call that would give another. So each such reading becomes a guard
 that says whether the answer is still the same.
 """
 
+import dis
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,22 @@ _AS_TRUTH = {"__bool__", "is_nonzero", "_assert"}
 _AS_INTEGER = {"__int__", "__index__"}
 _AS_NUMBERS = {"__float__", "item", "tolist", "numpy", "__array__"}
 _MAKING_TENSORS = {"tensor", "as_tensor", "new_tensor"}
+_SUBSCRIPTS = {"BINARY_SUBSCR", "STORE_SUBSCR", "BINARY_SLICE", "STORE_SLICE"}
 _REAL_TOLERANCE = 1e-3
+
+
+class _AnswersAll(TorchFunctionMode):
+    def __torch_function__(self, *args: Any, **kwargs: Any) -> bool:
+        return True
+
+
+def _modes_see_indexing() -> bool:
+    tensor = torch.zeros(1)
+    with _AnswersAll():
+        return tensor[0] is True
+
+
+_MODES_SEE_INDEXING = _modes_see_indexing()  # not in torch 2.1
 
 
 @dataclass
@@ -74,6 +90,8 @@ class GuardRecorder(TorchFunctionMode):
         # So the guards of one instruction's `__index__` calls are withdrawn if that instruction goes on to use them.
         self._tried: list[tuple[torch.Tensor, Guard]] = []
         self._instruction: tuple[FrameType, int] | None = None
+        # Printing a shape calls `__index__` on each of its sizes. These are the shapes, by their last size's id.
+        self._shapes: dict[int, torch.Size] = {}
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -84,16 +102,29 @@ class GuardRecorder(TorchFunctionMode):
             self._instruction, self._tried = (caller, caller.f_lasti), []
         if self._tried and name != "__index__":
             self._withdraw(_tensors_in([args, kwargs]))
+        if name == "__index__" and not _MODES_SEE_INDEXING and _operation_of(caller) in _SUBSCRIPTS:
+            return result  # most likely a tensor's slice, which is traced
         for tensor in _readings(name, args):
             self.guards.append(Guard(_is_unchanged(tensor).reshape(1).cpu(), _place_of(caller)))
             if name == "__index__":
                 self._tried.append((args[0], self.guards[-1]))
+                self._withdraw_if_printed(self._shapes.get(id(args[0]), ()))
+        if isinstance(result, torch.Size) and len(result) > 1:
+            self._shapes[id(result[-1])] = result
         return result
+
+    def _withdraw_if_printed(self, shape: Sequence[Any]) -> None:
+        if shape and [id(tensor) for tensor, _ in self._tried[-len(shape) :]] == [id(size) for size in shape]:
+            self._withdraw(shape)
 
     def _withdraw(self, operands: Sequence[torch.Tensor]) -> None:
         withdrawn = {id(guard) for tensor, guard in self._tried if any(tensor is operand for operand in operands)}
         self.guards = [guard for guard in self.guards if id(guard) not in withdrawn]
-        self._tried = []
+        self._tried = [(tensor, guard) for tensor, guard in self._tried if id(guard) not in withdrawn]
+
+
+def _operation_of(frame: FrameType) -> str:
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
 def _place_of(frame: FrameType) -> str:

@@ -1,10 +1,12 @@
 """Operations that PyTorch's exporter gets wrong, lacks, or writes only for fixed sizes, in terms that it handles."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.onnx.symbolic_helper import parse_args
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -19,13 +21,13 @@ def _assign_through_mask(tensor: torch.Tensor, index: Sequence[Any], value: Any)
     mask, other_axes = index[0], tensor.dim() - getattr(index[0], "ndim", 0)
     if len(index) > 1:
         parts = [part.nonzero(as_tuple=True) if _is_mask(part) else (part,) for part in index]
-        numbered = torch.arange(tensor.numel(), device=tensor.device).view_as(tensor)
+        numbered = torch.arange(tensor.flatten().size(0), device=tensor.device).reshape(tensor.shape)
         chosen = numbered[tuple(itertools.chain(*parts))]
-        flat = tensor.flatten().index_put((chosen.flatten(),), value.expand_as(chosen).flatten())
-        tensor.copy_(flat.view_as(tensor))
+        flat = tensor.flatten().index_put((chosen.flatten(),), value.expand(chosen.shape).flatten())
+        tensor.copy_(flat.reshape(tensor.shape))
     elif value.dim() > other_axes:
         places = mask.nonzero(as_tuple=True)
-        tensor.index_put_(places, value.expand_as(tensor[places]))
+        tensor.index_put_(places, value.expand(tensor[places].shape))
     else:
         tensor.copy_(torch.where(mask[(..., *[None] * other_axes)], value, tensor))
 
@@ -92,3 +94,27 @@ class Respelling(TorchFunctionMode):
             whole, index = self._origins[tensor]
             whole[index] = tensor.clone()
             tensor = whole
+
+
+def _unflatten(graph: Any, tensor: Any, axis: int, sizes: Any) -> Any:
+    rank = tensor.type().dim()
+
+    def sizes_between(*ends: int) -> Any:
+        constants = [graph.op("Constant", value_t=torch.tensor([end])) for end in ends]
+        return graph.op("Slice", graph.op("Shape", tensor), *constants)
+
+    parts = sizes_between(0, axis % rank), sizes, sizes_between(axis % rank + 1, rank)
+    return graph.op("Reshape", tensor, graph.op("Concat", *parts, axis_i=0))
+
+
+@contextmanager
+def open_unflatten() -> Iterator[None]:
+    """The exporter loses the rank of its own `unflatten`, and then freezes the traced sizes in what follows.
+
+    nn.MultiheadAttention calls it where no mode can see, so this is mended in the exporter's table.
+    """
+    torch.onnx.register_custom_op_symbolic("aten::unflatten", parse_args("v", "i", "v")(_unflatten), 13)
+    try:
+        yield
+    finally:
+        torch.onnx.unregister_custom_op_symbolic("aten::unflatten", 13)
