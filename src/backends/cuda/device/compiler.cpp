@@ -10,6 +10,7 @@
 
 #include "backends/cuda/device/embedded.h"
 #include "backends/cuda/device/shared_library.h"
+#include "backends/cuda/device/versions.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -43,9 +44,8 @@ struct Nvrtc {
   std::vector<int> architectures;
 
   Nvrtc() {
-    // A driver refuses code from a later major version, so the one that pliant was built with comes first.
     std::vector<std::string> files = {"libnvrtc.so.13", "libnvrtc.so.12"};
-    if (CUDA_VERSION < 13000) std::swap(files[0], files[1]);
+    if (preferred_major_version() < 13) std::swap(files[0], files[1]);
     const SharedLibrary library("NVRTC", files, "install the CUDA toolkit or the wheel nvidia-cuda-nvrtc");
 #define PLIANT_FIND(name) library.find(name, #name);
     PLIANT_NVRTC_FUNCTIONS(PLIANT_FIND)

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backends/cuda/device/shared_library.h"
+#include "backends/cuda/device/versions.h"
 #include "backends/cuda/library/choose.h"
 #include "backends/cuda/library/libraries.h"
 #include "backends/cuda/library/library_step.h"
@@ -36,9 +37,11 @@ struct Cublas {
 #undef PLIANT_DECLARE
 
   Cublas() {
-    // Descriptors lie on our stack, so the library must be of the headers' major version.
-    const SharedLibrary library("cuBLASLt", {fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)},
-                                "install the CUDA toolkit or the wheel nvidia-cublas");
+    // Descriptors lie on our stack and have only grown, so the library may be older than the headers, but not newer.
+    std::vector<std::string> files;
+    for (int major = preferred_major_version(); major >= 12; --major)
+      files.push_back(fmt::format("libcublasLt.so.{}", major));
+    const SharedLibrary library("cuBLASLt", files, "install the CUDA toolkit or the wheel nvidia-cublas");
 #define PLIANT_FIND(name) library.find(name, #name);
     PLIANT_CUBLAS_FUNCTIONS(PLIANT_FIND)
 #undef PLIANT_FIND
