@@ -27,9 +27,20 @@ struct Curl {
   decltype(&curl_slist_free_all) free_list;
 };
 
+/// A wheel's programs carry their own Nettle and libcrypto. The system's TLS libraries, of another release, would bind
+/// to those in place of their own, and crash.
+bool program_has_bundled_ciphers() {
+  Dl_info owner{};
+  void* function = dlsym(dlopen(nullptr, RTLD_NOW), "nettle_sha256_init");
+  return function != nullptr && dladdr(function, &owner) != 0 &&
+         std::string_view(owner.dli_fname).find("/pliant.libs/") != std::string_view::npos;
+}
+
 Curl open_curl() {
-  void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) library = dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
+  // Not always: sanitizers and preloaded allocators cannot bear deep binding.
+  const int flags = RTLD_NOW | RTLD_LOCAL | (program_has_bundled_ciphers() ? RTLD_DEEPBIND : 0);
+  void* library = dlopen("libcurl.so.4", flags);
+  if (library == nullptr) library = dlopen("libcurl-gnutls.so.4", flags);
   if (library == nullptr) fail("downloading needs libcurl, which was not found: install it (Debian: libcurl4)");
   const auto find = [&]<typename Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(library, name));
