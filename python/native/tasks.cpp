@@ -51,7 +51,7 @@ Mask mask_of(nb::handle object) {
 std::vector<Prompt> prompts_of(const std::string& boxes, const std::string& points, const nb::list& previous) {
   std::vector<Prompt> prompts = parse_prompts(boxes, points);
   if (prompts.empty()) prompts.resize(previous.size());
-  if (previous.size() != 0 && previous.size() != prompts.size())
+  if (!previous.empty() && previous.size() != prompts.size())
     fail("expected a previous mask for each of the {} objects, but got {}", prompts.size(), previous.size());
   for (size_t i = 0; i < previous.size(); ++i) prompts[i].previous = std::make_shared<const Mask>(mask_of(previous[i]));
   return prompts;

@@ -12,7 +12,16 @@ from pliant._arguments import Shapes, Values, by_name, engine_options, shapes_an
 from pliant._contract import Contract
 from pliant._model import Model, ModelSource, Port
 from pliant._queues import Queues
-from pliant._tensors import NUMPY_TYPES, Tensor, current_stream, from_numbers, gpu_of, importable, stream_handle
+from pliant._tensors import (
+    NUMPY_TYPES,
+    Tensor,
+    current_stream,
+    from_numbers,
+    gpu_of,
+    importable,
+    is_torchs,
+    stream_handle,
+)
 
 
 @dataclass(frozen=True)
@@ -149,7 +158,9 @@ class Engine:
     def _public(self, array: Any, *origin: Any) -> Any:
         return Tensor(array, self._native, *origin) if isinstance(array, _native.Array) else array
 
-    def _importable(self, inputs: Mapping[str, Any], stream: int | None) -> dict[str, Any]:
+    def _importable(
+        self, inputs: Mapping[str, Any], stream: int | None, on_torchs_stream: bool = False
+    ) -> dict[str, Any]:
         arrays = {}
         for name, value in inputs.items():
             if type(value) is np.ndarray and value.dtype in NUMPY_TYPES and value.flags.c_contiguous:
@@ -157,19 +168,24 @@ class Engine:
             elif type(value) in (list, tuple, bool, int, float):
                 arrays[name] = from_numbers(name, value, self._input_types.get(name, "float64"))
             else:
-                arrays[name] = importable(name, value, stream)
+                arrays[name] = importable(name, value, stream, on_torchs_stream=on_torchs_stream)
         return arrays
 
     def _run_on_queue(
         self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], stream: Any, wait: bool
     ) -> dict[str, Any]:
+        on_torchs_stream = False
         if not self._is_on_gpu:
             stream, wait = 0, True
         elif stream is None:
-            stream = current_stream(_first_on_gpu([*inputs.values(), *outputs.values()]))
+            first = _first_on_gpu([*inputs.values(), *outputs.values()])
+            stream, on_torchs_stream = current_stream(first), is_torchs(first)
         handle = stream_handle(stream)
-        arrays = self._importable(inputs, handle)
-        places = {name: importable(name, value, handle, writable=True) for name, value in outputs.items()}
+        arrays = self._importable(inputs, handle, on_torchs_stream)
+        places = {
+            name: importable(name, value, handle, on_torchs_stream=on_torchs_stream, writable=True)
+            for name, value in outputs.items()
+        }
         queue = self._queues.take(handle, stream)
         try:
             made = queue.run(arrays, places, wait)

@@ -96,6 +96,8 @@ class Tensor:
 
 def gpu_of(value: Any) -> int | None:
     """The number of the GPU that a tensor is on."""
+    if is_torchs(value):
+        return value.get_device() if value.is_cuda else None
     if not hasattr(value, "__dlpack_device__") or isinstance(value, np.ndarray):
         return None
     try:
@@ -125,17 +127,28 @@ def current_stream(value: Any) -> Any:
     return 0
 
 
-def importable(name: str, value: Any, stream: int | None, *, writable: bool = False) -> Any:
+def is_torchs(value: Any) -> bool:
+    return type(value) is getattr(sys.modules.get("torch"), "Tensor", None)
+
+
+def importable(
+    name: str, value: Any, stream: int | None, *, on_torchs_stream: bool = False, writable: bool = False
+) -> Any:
     """`value` as the native module takes it, with its contents ready for work on `stream`, or on the host for None."""
-    if isinstance(value, np.ndarray | np.generic):
-        return _from_numpy(name, np.asarray(value), writable)
-    if isinstance(value, Tensor):
-        return value._ready_for(stream)
-    if not hasattr(value, "__dlpack__"):
-        raise InputError(f"'{name}' must be a NumPy array or a DLPack tensor, not {type(value).__name__}")
+    # PyTorch's own __dlpack__ takes microseconds, to order streams that here need no ordering.
+    has_short_cut = is_torchs(value) and (stream is None or on_torchs_stream or not value.is_cuda)
+    if not has_short_cut:
+        if isinstance(value, np.ndarray | np.generic):
+            return _from_numpy(name, np.asarray(value), writable)
+        if isinstance(value, Tensor):
+            return value._ready_for(stream)
+        if not hasattr(value, "__dlpack__"):
+            raise InputError(f"'{name}' must be a NumPy array or a DLPack tensor, not {type(value).__name__}")
     if getattr(value, "requires_grad", False):
         value = value.detach()
     try:
+        if has_short_cut:
+            return sys.modules["torch"].utils.dlpack.to_dlpack(value)
         if stream is None or gpu_of(value) is None:
             return value.__dlpack__()
         return value.__dlpack__(stream=stream or _DEFAULT_STREAM)

@@ -50,6 +50,8 @@ def test_tensors_stay_on_their_device_and_stream(torch, device):
     assert_same({"scores": np.asarray(engine.to_host(own))}, wanted)
 
 
-def test_a_tensor_with_no_memory(torch):
+def test_tensors_with_no_dense_memory(torch):
+    with pytest.raises(InputError, match="'images' cannot be shared"):
+        Engine(TINY_DETECTOR, "cpu").run({"images": torch.ones(1, 3, 32, 32).to_sparse()})
     with pytest.raises(InputError, match="'images' cannot be shared"):
         Engine(TINY_DETECTOR, "cpu").run({"images": torch.empty(1, 3, 32, 32, device="meta")})
