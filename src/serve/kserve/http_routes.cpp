@@ -71,7 +71,9 @@ void infer(Service& service, Request request, const Reply& reply) {
 
 /// The body of a repository's route, which may be empty.
 Document control_body(const Request& request) {
-  if (request.body.size() > kMostControlBytes) check_load_parameter("file:");
+  if (request.body.size() > kMostControlBytes) {
+    fail_with(413, "this route takes at most {} bytes; a model is loaded only from the repository", kMostControlBytes);
+  }
   Document body = request.body.empty() ? Document::object() : Document::parse(request.body, nullptr, false);
   if (!body.is_object()) fail("the body must be empty or a JSON object");
   return body;
