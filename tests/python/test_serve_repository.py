@@ -100,6 +100,15 @@ def test_the_types_and_reshapes_of_an_old_engine_still_hold(server):
     assert "Expected [-1,1,-1], got [2,2]" in server.infer("old", {"at": np.int32([[1, 9], [0, 4]])}).error()
 
 
+def test_the_config_that_profile_writes_is_served_with_its_scalars(tmp_path):
+    model = parsed("(float[n] x, float by) => (float sum) { y = Mul(x, by) sum = ReduceSum<keepdims = 0>(y) }")
+    config = pliant("profile", add_model(tmp_path, "m", model), "--for", "triton").stdout
+    add_model(tmp_path, "m", model, config)
+    with Server("--model-repository", tmp_path) as server:
+        got = server.infer("m", {"x": np.float32([1, 2]), "by": np.float32([5])}).outputs()
+    assert_same(got, {"sum": np.float32([15])})
+
+
 def test_the_best_classes_come_with_their_labels(server):
     wanted = [{"name": "y", "parameters": {"classification": 2}}]
     [output] = server.infer("labelled", {"x": np.float32([[1, 3, 2], [0.5, -1, 0]])}, False, outputs=wanted).json()[

@@ -1,6 +1,7 @@
 #include "cli/server/task_models.h"
 
 #include "base/fail.h"
+#include "base/private_copies.h"
 #include "runtime/backend.h"
 
 namespace pliant::cli {
@@ -19,6 +20,7 @@ serve::TaskModels open_task_models(const CommandLine& line, EngineOptions engine
   engine.graph.clear();
   engine.device = open_backend(devices.empty() ? "auto" : devices[0], engine.threads)->name();
   health.add_device(engine.device);
+  const PrivateCopies copies;
   if (line.has("--segmenter")) models.segmenter.emplace(Model::load(line.text("--segmenter")), engine);
   if (line.has("--detector")) {
     models.detector.emplace(load_with_config(line.text("--detector"), line.text("--config")), engine,

@@ -1,13 +1,13 @@
 #include "serve/models/config.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "interop/plain_text.h"
 #include "interop/profile/literal.h"
+#include "interop/profile/triton_config.h"
 
 namespace pliant::serve {
 namespace {
@@ -15,8 +15,6 @@ namespace {
 using interop::Literal;
 using std::chrono::microseconds;
 
-constexpr std::array<std::string_view, 13> kDatatypes{"BOOL",   "UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32",
-                                                      "UINT64", "INT64", "FP16", "BF16",   "FP32",  "FP64"};
 constexpr int64_t kMostCount = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMostInstances = 1024;
 constexpr int64_t kMostMicroseconds = int64_t{1} << 50;
@@ -202,11 +200,13 @@ void refuse_what_is_not_served(const Block& top) {
 
 }  // namespace
 
-std::string_view datatype_name(DType type) { return kDatatypes.at(static_cast<size_t>(type)); }
+std::string_view datatype_name(DType type) { return interop::triton_type_name(type); }
 
 std::optional<DType> datatype_named(std::string_view name) {
-  const auto* found = std::ranges::find(kDatatypes, name);
-  return found != kDatatypes.end() ? std::optional(static_cast<DType>(found - kDatatypes.begin())) : std::nullopt;
+  for (int type = 0; type <= static_cast<int>(DType::kF64); ++type) {
+    if (datatype_name(static_cast<DType>(type)) == name) return static_cast<DType>(type);
+  }
+  return std::nullopt;
 }
 
 ModelConfig read_config(std::string_view text) {

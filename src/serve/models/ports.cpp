@@ -27,7 +27,10 @@ void complete(std::vector<TensorConfig>& tensors, const std::vector<PortDescript
         dims.push_back(port.axes[axis].size.value_or(kAnySize));
     }
     const auto tensor = std::ranges::find(tensors, port.name, &TensorConfig::name);
-    if (tensor != tensors.end() && !tensor->type) tensor->type = port.type;
+    if (tensor == tensors.end()) continue;
+    if (!tensor->type) tensor->type = port.type;
+    // Triton has no scalars, so a config spells one as [1].
+    if (port.axes.empty() && tensor->dims == Shape{1} && !tensor->reshape) tensor->reshape = Shape{};
   }
 }
 
