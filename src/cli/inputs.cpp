@@ -90,8 +90,8 @@ Tensors given_inputs(const CommandLine& line, const Graph& graph) {
 
 Tensors with_input_set(Tensors given, const std::string& path, const std::optional<Tensors>& loaded) {
   if (path.ends_with(".npy")) fail("{0} holds one array; pass it as --input [NAME=]{0}", path);
-  for (auto& [name, tensor] : loaded ? *loaded : read_npz(path)) {
-    if (!given.emplace(name, std::move(tensor)).second) fail("'{}' is in {} and in an option too", name, path);
+  for (const auto& [name, tensor] : loaded ? *loaded : read_npz(path)) {
+    if (!given.emplace(name, tensor).second) fail("'{}' is in {} and in an option too", name, path);
   }
   return given;
 }
