@@ -43,22 +43,28 @@ CanvasRenderingContext2D.prototype.fill = function (...words) {
   channel.port2.postMessage(0);
 };
 """
+WATCH_OPENING = """
+window.opened = new Promise((resolve) => {
+  const shows = (id) => document.getElementById(id)?.textContent;
+  const look = () => (shows("zoom") && shows("progress-text") ? resolve(Date.now()) : requestAnimationFrame(look));
+  look();
+});
+"""
 LAST_REQUEST = "performance.getEntriesByType('resource').findLast(({ name }) => name.includes('api/outline')).duration"
 
 
 @contextlib.contextmanager
 def labelling(folder: Path, browser: Browser, options: argparse.Namespace) -> Iterator[tuple[Page, float]]:
-    """The page with its first picture shown, and the milliseconds to that from the command's start."""
+    """The page with its first picture and the list's states shown, and the milliseconds to that from the command's start."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.add_init_script(WATCH_MASKS)
+    page.add_init_script(WATCH_MASKS + WATCH_OPENING)
     command = [options.bin / "pliant", "label", folder, "--port", "0", "--device", options.device]
-    start = time.perf_counter()
+    start = time.time()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             assert server.stdout
-            page.goto(server.stdout.readline().split()[-1], wait_until="commit")
-            page.wait_for_function("() => document.getElementById('zoom')?.textContent")
-            yield page, 1000 * (time.perf_counter() - start)
+            page.goto(server.stdout.readline().split()[-1], wait_until="domcontentloaded")
+            yield page, page.evaluate("window.opened") - 1000 * start
         finally:
             page.close()
             server.kill()
@@ -76,10 +82,10 @@ def opens_quickly(folder: Path, browser: Browser, options: argparse.Namespace) -
     for _ in range(5):
         with labelling(folder, browser, options) as (page, opening):
             start = time.perf_counter()
-            page.wait_for_function("() => document.getElementById('progress').value === 5000")
+            page.wait_for_function("() => document.querySelectorAll('.count')[1]?.textContent === '3'", polling=50)
             times.append((opening, 1000 * (time.perf_counter() - start)))
     opening, surveying = (statistics.median(column) for column in zip(*times, strict=True))
-    print(f"10,000 pictures: open in {opening:.0f} ms; the states of 5,000 label files come {surveying:.0f} ms later")
+    print(f"10,000 pictures: open in {opening:.0f} ms; 5,000 label files have been read {surveying:.0f} ms later")
     return opening < MOST_OPENING_MS
 
 

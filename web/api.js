@@ -8,7 +8,7 @@
 /** @typedef {{box: Box | null, clicks: [x: number, y: number, inside: 0 | 1][]}} Prompt */
 /** @typedef {{state: "loading" | "encoding" | "ready" | "failed", problem: string}} Readiness */
 /** @typedef {Size & {bitmap: ImageBitmap, stamp: string}} Pixels */
-/** @typedef {number | "unreadable"} PictureState The number of shapes in its label file. */
+/** @typedef {number | "unread" | "unreadable"} PictureState The number of objects in its label file. */
 
 export class Refusal extends Error {
   /**
@@ -63,7 +63,15 @@ export async function listFolder() {
 }
 
 /**
- * The pictures that have a label file, and how often each label is used.
+ * The pictures that have a label file. In a large folder this comes well before the survey.
+ * @returns {Promise<string[]>}
+ */
+export function glance() {
+  return ask("GET", "glance");
+}
+
+/**
+ * What those files hold, and how often each label is used.
  * @returns {Promise<{states: [string, PictureState][], labels: [string, number][]}>}
  */
 export function survey() {

@@ -8,6 +8,7 @@ import { Editor } from "./editor.js";
 import { setUpExports } from "./export_dialog.js";
 import { ObjectList } from "./object_list.js";
 import { PictureList } from "./picture_list.js";
+import { objectsOf } from "./shapes.js";
 import { Sheet } from "./sheet.js";
 import { Stage } from "./stage.js";
 import { renderStatus } from "./status.js";
@@ -27,13 +28,18 @@ export class App {
   #caption = typed("caption", HTMLTextAreaElement);
   /** @type {Map<string, Sheet>} The latest last. */
   #sheets = new Map();
+  /** @type {Set<Sheet>} Those that have changed since the last survey began, and know better than it. */
+  #touched = new Set();
   /** That of the picture on the stage. */
   #stamp = "";
   #isRenderDue = false;
   #controls;
 
-  /** @param {Awaited<ReturnType<typeof api.listFolder>>} listing */
-  constructor({ folder, classes, pictures }) {
+  /**
+   * @param {Awaited<ReturnType<typeof api.listFolder>>} listing
+   * @param {string[]} labelled
+   */
+  constructor({ folder, classes, pictures }, labelled) {
     this.pictures = new PictureList(pictures, (picture) => this.open(picture));
     this.#controls = new Controls(commandsOf(this));
     this.editor.namer.learn(classes);
@@ -49,6 +55,7 @@ export class App {
 
     const openFromAddress = () => this.open(pictures.find((key) => `#${key}` === location.hash) ?? pictures[0]);
     addEventListener("hashchange", openFromAddress);
+    this.pictures.setStates(labelled.map((picture) => [picture, "unread"]));
     openFromAddress().then(() => this.#survey());
   }
 
@@ -139,18 +146,20 @@ export class App {
 
   async #survey() {
     // If the server has gone, the open sheet says so.
+    const touched = (this.#touched = new Set());
     const survey = await api.survey().catch(() => null);
-    if (!survey) return;
+    if (!survey || touched !== this.#touched) return;
     this.pictures.setStates(survey.states);
     this.editor.namer.learn(survey.labels.sort((a, b) => b[1] - a[1]).map(([label]) => label));
-    if (this.editor.sheet) this.#sheetChanged(this.editor.sheet);
+    for (const sheet of [...touched]) this.#sheetChanged(sheet);
   }
 
   /** @param {Sheet} sheet */
   #sheetChanged(sheet) {
+    this.#touched.add(sheet);
     this.#sheets.delete(sheet.picture);
     this.#sheets.set(sheet.picture, sheet);
-    const count = sheet.hasFile ? sheet.shapes.length : undefined;
+    const count = sheet.hasFile ? objectsOf(sheet.shapes).length : undefined;
     this.pictures.setState(sheet.picture, sheet.problem ? "unreadable" : count);
     this.#changed();
   }
@@ -176,7 +185,7 @@ export class App {
   }
 }
 
-api.listFolder().then(
-  (listing) => new App(listing),
+Promise.all([api.listFolder(), api.glance()]).then(
+  ([listing, labelled]) => new App(listing, labelled),
   (error) => Object.assign(byId("no-picture"), { hidden: false, textContent: messageOf(error) }),
 );

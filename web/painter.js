@@ -6,10 +6,7 @@ import { isClosed, pathOf } from "./shapes.js";
 export const ACCENT = "#2dd4bf";
 export const EXCLUDED = "#f43f5e";
 const INK = "#0d0f13";
-const PALETTE = [
-  "#60a5fa", "#fbbf24", "#f472b6", "#a3e635", "#c084fc", "#fb923c",
-  "#67e8f9", "#f87171", "#4ade80", "#a5b4fc", "#fde68a", "#f0abfc",
-];
+const PALETTE = ["#60a5fa", "#fde047", "#f472b6", "#a3e635", "#c084fc", "#fb923c", "#67e8f9", "#f87171"];
 
 /** @type {Map<string, string>} */
 const colours = new Map();

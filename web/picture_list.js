@@ -12,7 +12,6 @@ export class PictureList {
   current = "";
   /** @type {Map<string, PictureState>} Those with a label file. */
   #states = new Map();
-  #isSurveyed = false;
   #filter = "all";
   /** @type {string[]} */
   #shown = [];
@@ -43,13 +42,11 @@ export class PictureList {
         this.#sift();
       });
     }
-    this.#sift();
   }
 
   /** @param {[string, PictureState][]} states */
   setStates(states) {
     this.#states = new Map(states);
-    this.#isSurveyed = true;
     this.#sift();
   }
 
@@ -92,7 +89,7 @@ export class PictureList {
 
   /** @param {string} picture */
   #isDone(picture) {
-    return typeof this.#states.get(picture) === "number";
+    return this.#states.has(picture) && this.#states.get(picture) !== "unreadable";
   }
 
   /** @returns {(picture: string) => boolean} */
@@ -111,8 +108,7 @@ export class PictureList {
     const value = this.#all.filter((picture) => this.#isDone(picture)).length;
     const max = this.#all.length;
     Object.assign(byId("progress"), { max, value });
-    const progress = `${value.toLocaleString("en")} of ${max.toLocaleString("en")} labelled`;
-    setText(byId("progress-text"), this.#isSurveyed ? progress : "Reading the label files…");
+    setText(byId("progress-text"), `${value.toLocaleString("en")} of ${max.toLocaleString("en")} labelled`);
     this.#render();
   }
 
@@ -129,9 +125,9 @@ export class PictureList {
   /** @param {string} picture */
   #row(picture) {
     const state = this.#states.get(picture);
-    const kind = typeof state === "number" ? "done" : state ?? "";
+    const kind = this.#isDone(picture) ? "done" : state ?? "";
     const name = make("span", "name", make("bdi", "", nameOf(picture)));
-    const count = make("span", "count", kind === "done" ? String(state) : "");
+    const count = make("span", "count", typeof state === "number" ? String(state) : "");
     const row = make("div", `picture ${kind}`, make("i", ""), name, count);
     row.title = nameOf(picture) + (kind === "unreadable" ? ": its label file cannot be read" : "");
     row.addEventListener("pointerdown", (event) => event.button === 0 && this.#open(picture));

@@ -120,8 +120,11 @@ export class Stage {
     for (const shape of shapes) {
       painter.shape(editor.asShown(shape), editor.selection.includes(shape), editor.hovered.includes(shape));
     }
+    // Names go over a mask, but under the vertices that are being edited.
+    const isEditing = editor.tool === editor.tools.edit;
+    if (!isEditing) editor.tool.paint(painter);
     for (const parts of objectsOf(shapes)) painter.tag(parts.map((part) => editor.asShown(part)));
-    editor.tool.paint(painter);
+    if (isEditing) editor.tool.paint(painter);
     const isPanning = this.#press?.isDrag && !this.#press.gesture.drag;
     const pans = this.#isSpaceDown || !editor.canEdit;
     this.#above.style.cursor = isPanning ? "grabbing" : pans ? "grab" : editor.tool.cursor;

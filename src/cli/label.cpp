@@ -33,7 +33,7 @@ Command describe() {
                   {"--yolo-seg", "FOLDER", "The same with polygons"},
                   {"--voc", "FOLDER", "Export boxes as a Pascal VOC .xml file for each picture"},
                   {"--captions", "FOLDER", "Export a .txt file for each picture that has a caption"},
-                  {"--overwrite", "", "Let an export replace files in its folder"},
+                  {"--overwrite", "", "Let an export replace files that differ"},
                   device_option(),
                   precision_option(),
                   threads_option()},

@@ -76,6 +76,7 @@ def test_the_page_is_in_the_program_and_needs_no_other_site(photos):
 def test_the_stored_format_is_read_and_written_as_ever(photos):
     shutil.copy(FORMAT_1, photos / "a.json")
     with serve() as server:
+        assert states(server) == {"a.jpg": 2}
         labels = server.read("a.jpg")["labels"]
         assert labels["caption"] == "a cat on a café table"
         assert labels["shapes"] == [
@@ -182,9 +183,11 @@ def test_a_kill_during_saves_leaves_every_file_whole(photos):
         with serve() as server:
             assert not drafts()
             savers = [threading.Thread(target=keep_saving, args=(server, name)) for name in names]
+            before = dict(confirmed)
             for saver in savers:
                 saver.start()
-            time.sleep(chance.uniform(0.02, 0.1))
+            wait_until(lambda before=before: confirmed != before)
+            time.sleep(chance.uniform(0, 0.05))
             deadline = time.monotonic() + 1
             while kills % 2 and not drafts() and time.monotonic() < deadline:
                 pass
@@ -197,7 +200,6 @@ def test_a_kill_during_saves_leaves_every_file_whole(photos):
             stored = read_labels((photos / name).with_suffix(".json"))
             assert len(stored["imageData"]) == 1_000_000
             assert len(stored["shapes"]) >= confirmed[name]
-    assert sum(confirmed.values()) > 0
 
 
 def test_odd_names_and_subfolders(photos):
@@ -220,6 +222,7 @@ def test_pictures_that_differ_only_in_extension_have_a_file_each(photos):
     files = {"a.png": "a.png.json", "a.jpg": "a.json", "b.jpg": "b.jpg.json", "b.png": "b.json", "c.jpg": "c.json"}
     with serve() as server:
         assert states(server) == {"b.png": 1}
+        assert server.call("GET", "/api/glance").json() == ["b.png"]
         for picture, file in files.items():
             server.save(picture, [TRIANGLE | {"label": picture}])
             assert read_labels(photos / file)["shapes"][0]["label"] == picture
@@ -320,6 +323,7 @@ def test_the_next_pictures_are_encoded_ahead_and_only_once(photos):
         return answer
 
     with serve("-v") as server:
+        assert readiness("a.jpg")["state"] == "ready"
         wait_until(lambda: server.log().count("encoder call") == 7)  # a.jpg and seven more, less the broken one
         for name in ["a.jpg", "b0.png", "b6.png"]:
             server.call("POST", "/api/outline", picture=name, points="[[5, 5]]")

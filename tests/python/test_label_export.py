@@ -137,7 +137,11 @@ def test_an_export_destroys_no_work(photos):
     assert files_in("photos") == before
     assert not Path("y").exists()
 
-    pliant("label", "photos", "--yolo", "yolo")
+    Path("theirs.json").write_text('{"info":{"description":"COCO 2017"}}')
+    assert "--overwrite" in pliant("label", "photos", "--coco", "theirs.json", status=2).stderr
+    pliant("label", "photos", "--coco", "coco.json", "--classes", "coco")
+    pliant("label", "photos", "--coco", "coco.json", "--yolo", "yolo")
+    assert len(read_labels(Path("coco.json"))["categories"]) == 3
     pliant("label", "photos", "--yolo", "yolo")
     Path("yolo/a.txt").write_text("0 0.5 0.5 1 1\n")
     assert "--overwrite" in pliant("label", "photos", "--yolo", "yolo", status=2).stderr

@@ -78,7 +78,6 @@ ExitStatus run_label(const CommandLine& line) {
   session.add_routes(router);
   serve::add_page_routes(router);
   const std::unique_ptr<serve::HttpServer> server = listen(router, port, line.has("--port") ? 1 : kPortsToTry);
-  session.start();
   serve::catch_stop_signals();
   announce(folder, *server);
   serve::wait_for_stop_signal();

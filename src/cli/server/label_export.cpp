@@ -37,14 +37,17 @@ class Destinations {
     }
   }
 
-  /// A file that the user named is replaced. One that follows from a picture's name may be someone's work.
-  void add(const std::string& option, const std::string& path, std::string text, bool was_named) {
+  /// A file in the way may be someone's work, unless it is the same, or starts with the `signature` of an export.
+  void add(const std::string& option, const std::string& path, std::string text, std::string_view signature = "") {
     const auto [other, is_new] = taken_.try_emplace(identity_of(path), "a file of " + option);
     if (!is_new) fail("{} would write {}, which is the place of {}", option, path, other->second);
     if (is_folder(path)) fail("cannot write {}: it is a folder, and a file's name is needed", path);
-    if (!was_named && !overwrite_ && path_exists(path)) {
-      if (MappedFile::open(path)->bytes() == text) return;
-      fail("{} exists already: choose another folder, or pass --overwrite", path);
+    if (std::error_code error; !overwrite_ && fs::is_regular_file(path, error)) {
+      const auto old = MappedFile::open(path);
+      if (old->bytes() == text) return;
+      if (!old->bytes().empty() && (signature.empty() || !old->bytes().starts_with(signature))) {
+        fail("{} exists already: choose another place, or pass --overwrite", path);
+      }
     }
     files_[path] = std::move(text);
   }
@@ -77,11 +80,14 @@ bool asks_for_export(const CommandLine& line) {
 ExitStatus export_labels(const CommandLine& line, const LabelFolder& folder, const std::vector<std::string>& classes) {
   const LabelExport labels(folder, classes);
   Destinations destinations(folder, line.has("--overwrite"));
-  if (line.has("--coco")) destinations.add("--coco", path_given(line, "--coco"), labels.coco(), /*was_named=*/true);
+  if (line.has("--coco")) {
+    const std::string text = labels.coco();
+    destinations.add("--coco", path_given(line, "--coco"), text, text.substr(0, text.find('}')));
+  }
   for (const auto& [option, files] : kFolderFormats) {
     if (!line.has(option)) continue;
     for (auto& [name, text] : (labels.*files)()) {
-      destinations.add(option, fs::path(path_given(line, option)) / name, std::move(text), /*was_named=*/false);
+      destinations.add(option, fs::path(path_given(line, option)) / name, std::move(text));
     }
   }
   destinations.write();

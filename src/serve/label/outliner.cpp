@@ -16,8 +16,9 @@ namespace pliant::serve {
 namespace {
 
 constexpr ptrdiff_t kPicturesAhead = 7;
-/// Added to the niceness of work that nobody waits for. A click then gets nine tenths of each core.
-constexpr int kAheadNiceness = 10;
+/// Encoding takes every core for seconds. It gives way to the page and its clicks, the more so if nobody waits for it.
+constexpr int kWantedNiceness = 6;
+constexpr int kAheadNiceness = 14;
 /// SAM sees every picture at this size. A larger mask would cost time and hold no more detail, and a smaller one has
 /// steps.
 constexpr double kLongestMaskSide = 1024;
@@ -25,6 +26,12 @@ constexpr double kLongestMaskSide = 1024;
 constexpr double kCoarseness = 0.004;
 /// Parts smaller than this share of the parts' mean area are crumbs.
 constexpr double kCrumbShare = 0.2;
+
+/// On Linux this holds for the calling thread alone, and for the back end's threads that it goes on to start.
+void give_way(int niceness) {
+  const auto self = static_cast<id_t>(gettid());
+  setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + niceness);
+}
 
 void scale_prompt(Prompt& prompt, double across, double down, const EncodedPicture& picture) {
   const auto x = [&](float value) { return static_cast<float>(std::min<double>(value * across, picture.width)); };
@@ -91,6 +98,7 @@ std::string Outliner::try_to_encode(const std::string& picture, bool is_wanted) 
 }
 
 void Outliner::encode_wanted() {
+  give_way(kWantedNiceness);
   std::unique_lock lock(mutex_);
   while (true) {
     // Waiting for the other thread's picture here would hold up the next one that is wanted.
@@ -109,9 +117,7 @@ void Outliner::encode_wanted() {
 }
 
 void Outliner::encode_ahead() {
-  // On Linux this holds for one thread, and for the back end's threads that it goes on to start.
-  const auto self = static_cast<id_t>(gettid());
-  setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + kAheadNiceness);
+  give_way(kAheadNiceness);
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return stopping_ || (wanted_.empty() && !ahead_.empty() && segmenter_.is_made()); });

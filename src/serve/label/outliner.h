@@ -29,6 +29,7 @@ class Outliner {
   /// Waits for the work in hand.
   ~Outliner();
 
+  /// Nothing runs before the first call, so the page has the cores to itself while it opens.
   /// Has this picture encoded now, and the next ones when it is done. Waits no longer than `patience` for it.
   Readiness look_at(const std::string& picture, std::chrono::milliseconds patience);
   /// The parts of each prompt's object. Waits for the picture's encoding.

@@ -19,6 +19,8 @@ namespace {
 constexpr std::chrono::milliseconds kPatience{500};
 constexpr int kLongestViewSide = 4096;
 constexpr size_t kMostNotes = 8;
+/// BLIP was tuned with this start. Without it, the large model often begins with a word that does not exist.
+constexpr std::string_view kCaptionStart = "a picture of ";
 
 std::string query(const Request& request, std::string_view name) {
   return std::string(request.query_value(name).value_or(""));
@@ -42,6 +44,8 @@ std::string json_list(const Items& items, const Write& write) {
 }
 
 std::string strings_json(const std::vector<std::string>& texts) { return json_list(texts, json_string); }
+
+std::string key_json(const std::string& name) { return '"' + percent_encoded(name) + '"'; }
 
 std::string parts_json(const std::vector<Outline>& parts) {
   return json_list(parts, [](const Outline& part) {
@@ -70,6 +74,7 @@ void LabelSession::add_routes(Router& router) {
                 }});
   };
   add("GET", "/api/folder", &LabelSession::list);
+  add("GET", "/api/glance", &LabelSession::glance);
   add("GET", "/api/survey", &LabelSession::survey);
   add("GET", "/api/view", &LabelSession::view);
   add("GET", "/api/labels", &LabelSession::read);
@@ -94,9 +99,12 @@ std::string LabelSession::picture_of(const Request& request) const {
 
 Response LabelSession::list(const Request& /*request*/) {
   folder_.rescan();
-  const auto key = [](const std::string& name) { return json_string(percent_encoded(name)); };
-  return json_response(fmt::format(R"({{"folder":{},"classes":{},"pictures":{}}})", key(folder_.path()),
-                                   strings_json(settings_.classes), json_list(folder_.pictures(), key)));
+  return json_response(fmt::format(R"({{"folder":{},"classes":{},"pictures":{}}})", key_json(folder_.path()),
+                                   strings_json(settings_.classes), json_list(folder_.pictures(), key_json)));
+}
+
+Response LabelSession::glance(const Request& /*request*/) {
+  return json_response(json_list(survey_.glance(), key_json));
 }
 
 Response LabelSession::survey(const Request& /*request*/) {
@@ -183,7 +191,8 @@ Response LabelSession::detect(const Request& request) {
 
 Response LabelSession::caption(const Request& request) {
   const std::string picture = picture_of(request);
-  const std::string text = captioner_.get().caption(*pictures_.get(picture));
+  std::string text = captioner_.get().caption(*pictures_.get(picture), {.prompt = std::string(kCaptionStart)});
+  if (text.starts_with(kCaptionStart)) text.erase(0, kCaptionStart.size());
   return json_response(fmt::format(R"({{"caption":{}}})", json_string(text)));
 }
 

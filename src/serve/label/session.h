@@ -29,11 +29,10 @@ class LabelSession {
 
   /// The session must outlive the router.
   void add_routes(Router& router);
-  /// Opens the segmenter and encodes the first pictures in the background, before any page asks.
-  void start() { outliner_.look_at(folder_.pictures().at(0), {}); }
 
  private:
   Response list(const Request& request);
+  Response glance(const Request& request);
   Response survey(const Request& request);
   Response view(const Request& request);
   Response read(const Request& request);

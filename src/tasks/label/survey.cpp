@@ -1,5 +1,7 @@
 #include "tasks/label/survey.h"
 
+#include <set>
+
 #include "pliant/error.h"
 
 namespace pliant {
@@ -9,11 +11,26 @@ LabelSummary LabelSurvey::summary_of(const std::string& picture) {
   if (stamp.empty()) return {.picture = picture};
   auto& [known_stamp, summary] = known_[picture];
   if (known_stamp == stamp) return summary;
-  StoredLabels stored = folder_.read(picture);
+  const StoredLabels stored = folder_.read(picture);
   summary = {.picture = picture, .has_file = true, .is_readable = stored.problem.empty()};
-  for (LabelShape& shape : stored.labels.shapes) summary.labels.push_back(std::move(shape.label));
+  std::set<std::pair<int64_t, std::string>> groups;
+  for (const LabelShape& shape : stored.labels.shapes) {
+    if (!shape.group || groups.emplace(*shape.group, shape.label).second) summary.labels.push_back(shape.label);
+  }
   known_stamp = stamp;
   return summary;
+}
+
+std::vector<std::string> LabelSurvey::glance() const {
+  std::vector<std::string> pictures = folder_.pictures();
+  std::erase_if(pictures, [&](const std::string& picture) {
+    try {
+      return folder_.label_stamp(picture).empty();
+    } catch (const Error&) {
+      return true;
+    }
+  });
+  return pictures;
 }
 
 std::vector<LabelSummary> LabelSurvey::take() {

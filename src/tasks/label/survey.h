@@ -14,7 +14,7 @@ struct LabelSummary {
   std::string picture;
   bool has_file = false;
   bool is_readable = true;
-  /// One for each shape.
+  /// One for each object, however many parts it has.
   std::vector<std::string> labels;
 };
 
@@ -25,6 +25,8 @@ class LabelSurvey {
 
   /// In the folder's order. Callers take turns.
   std::vector<LabelSummary> take();
+  /// The pictures that have a label file. It reads none of them, so it is quick.
+  std::vector<std::string> glance() const;
 
  private:
   LabelSummary summary_of(const std::string& picture);
