@@ -55,7 +55,7 @@ LAST_REQUEST = "performance.getEntriesByType('resource').findLast(({ name }) => 
 
 @contextlib.contextmanager
 def labelling(folder: Path, browser: Browser, options: argparse.Namespace) -> Iterator[tuple[Page, float]]:
-    """The page with its first picture and the list's states shown, and the milliseconds to that from the command's start."""
+    """The page, once it shows its list and first picture, and the milliseconds to that from the command's start."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.add_init_script(WATCH_MASKS + WATCH_OPENING)
     command = [options.bin / "pliant", "label", folder, "--port", "0", "--device", options.device]
