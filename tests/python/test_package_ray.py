@@ -67,6 +67,7 @@ def reads(pid, pipe):
 def test_the_example_loses_no_picture_when_a_worker_is_killed(address, tmp_path):
     """One picture is a named pipe for a while, which holds a worker in the middle of a batch."""
     import pyarrow.parquet
+    import ray
 
     photos, model = tmp_path / "photos", save_checkpoint(tmp_path / "sam")
     photos.mkdir()
@@ -80,13 +81,15 @@ def test_the_example_loses_no_picture_when_a_worker_is_killed(address, tmp_path)
 
     held, pipe = photos / "22.png", tmp_path / "pipe"
     os.mkfifo(pipe)
-    held.rename(tmp_path / "held.png")
-    held.symlink_to(pipe)
     words = ["segment", photos, tmp_path / "out", "--model", model, "--boxes", BOXES, "--batch", "4"]
     with subprocess.Popen(
         [sys.executable, ROOT / "examples" / "ray_folder.py", *words, "--address", address]
     ) as example:
         try:
+            # A pipe would not be listed. The example joins the cluster after listing, and long before a worker reads.
+            wait_for(lambda: len(ray._private.state.jobs()) > 1, example)
+            held.rename(tmp_path / "held.png")
+            held.symlink_to(pipe)
             writer = wait_for(lambda: open_if_read(pipe), example)
             both = wait_for(lambda: len(found := workers()) == 2 and found, example)
             [victim] = wait_for(lambda: [pid for pid in both if reads(pid, pipe)], example)
