@@ -107,6 +107,16 @@ def test_voc_counts_from_one_and_keeps_text_as_text(photos):
     assert [root.findtext(path) for path in ["folder", "filename", "size/width"]] == ["night", "b <&>.png", "100"]
 
 
+def test_labels_that_look_the_same_are_one_class(photos):
+    spellings = [("caf\u00e9", 1), ("cafe\u0301", 1.0), (" caf\u00e9 ", 1)]
+    parts = [shape(label, [[0, 0], [9, 0], [0, 9]], group=group) for label, group in spellings]
+    write_labels(photos / "a.json", parts, "a.jpg")
+    pliant("label", "photos", "--coco", "coco.json")
+    coco = read_labels(Path("coco.json"))
+    assert [one["name"] for one in coco["categories"]] == ["ball", "caf\u00e9", "cat"]
+    assert len(coco["annotations"][0]["segmentation"]) == 3
+
+
 def test_the_page_exports_the_same(tmp_path):
     pliant("label", "photos", *ALL)
     with Labeller("photos", "--model", save_checkpoint(tmp_path / "sam")) as server:

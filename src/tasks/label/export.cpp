@@ -1,7 +1,11 @@
 #include "tasks/label/export.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <memory>
 #include <numbers>
 #include <set>
 
@@ -16,6 +20,16 @@ constexpr int kCircleCorners = 64;
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+/// Labels that look the same are one class: stray blanks go, and accents are spelled in one way.
+std::string class_of(const std::string& label) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> composed(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(label.c_str())), std::free);
+  std::string name = composed ? reinterpret_cast<const char*>(composed.get()) : label;
+  constexpr const char* kBlanks = " \t\r\n";
+  name.erase(name.find_last_not_of(kBlanks) + 1);
+  return name.erase(0, name.find_first_not_of(kBlanks));
 }
 
 /// The top left and bottom right corners.
@@ -117,9 +131,10 @@ void LabelExport::add(const LabelFolder& folder, const std::string& picture) {
       ++shapes_without_area_;
       continue;
     }
+    const std::string label = class_of(shape.label);
     size_t place = findings.objects.size();
-    if (shape.group) place = grouped.try_emplace({*shape.group, shape.label}, place).first->second;
-    if (place == findings.objects.size()) findings.objects.push_back({.label = shape.label});
+    if (shape.group) place = grouped.try_emplace({*shape.group, label}, place).first->second;
+    if (place == findings.objects.size()) findings.objects.push_back({.label = label});
     findings.objects[place].outlines.push_back(std::move(outline));
   }
   for (FoundObject& object : findings.objects) object.box = box_around(object.outlines);
@@ -141,7 +156,7 @@ void LabelExport::number_classes(const std::vector<std::string>& given) {
     numbers.try_emplace(name, next);
     classes_[next] = name;
   };
-  for (const std::string& name : given) number(name);
+  for (const std::string& name : given) number(class_of(name));
   std::set<std::string> others;
   for (const Entry& entry : entries_) {
     for (const FoundObject& object : entry.findings.objects) {

@@ -1,5 +1,6 @@
 #include "tasks/label/labels.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
@@ -56,8 +57,10 @@ int side_at(const Json& object, const char* key) {
 std::optional<int64_t> group_at(const Json& object, const char* key) {
   constexpr double kLargestExact = 9e15;
   const Json& value = member(object, key);
-  if (!value.is_number_integer() || std::abs(value.get<double>()) > kLargestExact) return std::nullopt;
-  return value.get<int64_t>();
+  if (!value.is_number()) return std::nullopt;
+  const double number = value.get<double>();
+  if (number != std::trunc(number) || std::abs(number) > kLargestExact) return std::nullopt;
+  return static_cast<int64_t>(number);
 }
 
 /// What a shape has in a file and on the page alike.
