@@ -100,6 +100,20 @@ def test_the_types_and_reshapes_of_an_old_engine_still_hold(server):
     assert "Expected [-1,1,-1], got [2,2]" in server.infer("old", {"at": np.int32([[1, 9], [0, 4]])}).error()
 
 
+@pytest.mark.parametrize(
+    ("own", "narrow", "dtype", "fits", "beyond"),
+    [("int64", "INT32", np.int32, 3, 100_000), ("float", "FP16", np.float16, 3, 1000)],
+)
+def test_a_result_beyond_the_configs_type_is_refused(tmp_path, own, narrow, dtype, fits, beyond):
+    config = 'platform: "tensorrt_plan" default_model_filename: "model.onnx"'
+    for kind, name in [("input", "x"), ("output", "y")]:
+        config += f' {kind} {{ name: "{name}" data_type: TYPE_{narrow} dims: [-1] }}'
+    add_model(tmp_path, "m", parsed(f"({own}[n] x) => ({own}[n] y) {{ y = Mul(x, x) }}"), config)
+    with Server("--model-repository", tmp_path) as server:
+        assert server.infer("m", {"x": np.array([fits], dtype)}).outputs()["y"].tolist() == [fits**2]
+        assert f"'y' holds {beyond**2}" in server.infer("m", {"x": np.array([beyond], dtype)}).error()
+
+
 def test_the_config_that_profile_writes_is_served_with_its_scalars(tmp_path):
     model = parsed("(float[n] x, float by) => (float sum) { y = Mul(x, by) sum = ReduceSum<keepdims = 0>(y) }")
     config = pliant("profile", add_model(tmp_path, "m", model), "--for", "triton").stdout

@@ -1,7 +1,9 @@
 #include "serve/models/ports.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/element.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "interop/plain_text.h"
@@ -16,6 +18,20 @@ bool rows_come_first(const std::vector<PortDescription>& ports) {
   return !ports.empty() && std::ranges::all_of(ports, [](const PortDescription& port) {
     return !port.axes.empty() && port.axes[0].is_batch;
   });
+}
+
+/// A config may ask for a narrower type than the model's. That may cost digits, but not a number's size.
+Tensor converted_within_range(const std::string& name, const Tensor& tensor, DType type) {
+  Tensor result = tensor.converted(type);
+  for (int64_t i = 0; type != tensor.type() && i < tensor.count(); ++i) {
+    const double before = read_real(tensor.type(), tensor.data(), i);
+    const double after = read_real(type, result.data(), i);
+    if (is_float(type) ? std::isfinite(before) && !std::isfinite(after) : before != after) {
+      fail("'{}' holds {}, which is beyond {}: give it the model's own data_type in config.pbtxt", name, before,
+           name_of(type));
+    }
+  }
+  return result;
 }
 
 void complete(std::vector<TensorConfig>& tensors, const std::vector<PortDescription>& ports, bool has_batch_axis) {
@@ -90,7 +106,8 @@ void Ports::check_names_and_types(const Inference& request) const {
 Tensors Ports::model_inputs(const Tensors& inputs) const {
   Tensors seen;
   for (const TensorConfig& port : config_.inputs) {
-    Tensor& tensor = seen[port.name] = inputs.at(port.name).converted(model_types_.at(port.name));
+    Tensor& tensor = seen[port.name] =
+        converted_within_range(port.name, inputs.at(port.name), model_types_.at(port.name));
     if (!port.reshape) continue;
     check_shape(port, tensor.shape());
     tensor = tensor.reshaped(reshaped(tensor.shape(), port.dims, *port.reshape));
@@ -133,7 +150,7 @@ Shape Ports::reshaped(const Shape& shape, const Shape& from, const Shape& to) co
 std::vector<Output> Ports::client_outputs(const Tensors& outputs, const std::vector<WantedOutput>& wanted) const {
   std::vector<Output> given;
   const auto give = [&](const TensorConfig& port, int64_t classes) {
-    Tensor tensor = outputs.at(port.name).converted(*port.type);
+    Tensor tensor = converted_within_range(port.name, outputs.at(port.name), *port.type);
     if (port.reshape) tensor = tensor.reshaped(reshaped(tensor.shape(), *port.reshape, port.dims));
     given.push_back(classes > 0 ? best_classes(port, tensor, has_batch_axis(), classes)
                                 : Output{port.name, tensor.shape(), tensor});
