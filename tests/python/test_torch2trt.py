@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import io
 import itertools
+import logging
 import re
 import subprocess
 import sys
@@ -124,6 +125,8 @@ def test_a_model_of_transformers_keeps_its_attributes():
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
+        (1, 0, r"inputs\[1\] was frozen as False at conversion, and is now 0"),
+        (2, {"size": (4, 6.0)}, "was frozen as 6 at conversion, and is now 6.0"),
         (1, True, r"inputs\[1\] was frozen as False at conversion, and is now True"),
         (2, {"size": (4, 7)}, r"inputs\[2\]\['size'\]\[1\] was frozen as 6 at conversion, and is now 7"),
         (2, {"size": (4, 6), "more": 1}, r"inputs\[2\] had the keys \['size'\]"),
@@ -161,7 +164,8 @@ def test_inputs_that_are_unused_repeated_written_to_or_returned():
     module = module_of(lambda a, b, unused, c: (a - 2 * b, c.relu_(), a))
     x = torch.randn(4)
     before = x.clone()
-    converted = torch2trt(module, [x, x, x, x], input_names=["a", "b", "u", "c"], output_names=["d", "r", "same"])
+    with pytest.warns(UserWarning, match=r"writes to inputs\[3\] in place"):
+        converted = torch2trt(module, [x, x, x, x], input_names=["a", "b", "u", "c"], output_names=["d", "r", "same"])
     torch.testing.assert_close(x, before)
     assert_alike(converted, module, *torch.randn(4, 6))
 
@@ -204,6 +208,7 @@ def test_sizes_that_pytorch_traces_need_no_guard():
     def forward(x):
         rows, columns = x.shape
         print(x.shape, f"{x.size()} has {rows} rows")
+        logging.getLogger(__name__).warning("the shape is %s", x.shape)
         padded = functional.pad(x.view(rows, 1, columns), (0, rows))
         return padded[..., :columns].expand(rows, rows, columns) + torch.zeros(rows, columns) + torch.arange(columns)
 
@@ -276,6 +281,114 @@ def test_adaptive_pooling_at_any_size(cells):
     converted = torch2trt(network, [torch.randn(1, 3, 14, 14)])
     for shape in [(2, 3, 9, 23), (1, 2, 3, 5)]:
         assert_alike(converted, network, torch.randn(shape))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32", "float32"])
+def test_floor_division_rounds_down(dtype):
+    def forward(x, y):
+        z = x.clone()
+        z //= y
+        return x // 3, x // -3, x // 2.5, 7 // y, x // y, torch.floor_divide(x, y), z, x % y
+
+    module, kind = module_of(forward), getattr(torch, dtype)
+    converted = torch2trt(module, [torch.tensor([4, 5], dtype=kind), torch.tensor([1, 2], dtype=kind)])
+    assert_alike(converted, module, *torch.tensor([[-4, -5, 5, -6, 0, -1], [3, -2, -2, 3, -4, 5]], dtype=kind))
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_floor_division_of_a_size_pads_to_a_multiple(scripted):
+    class Pad(nn.Module):
+        def forward(self, x):
+            return functional.pad(x, (0, -(-x.shape[1] // 32) * 32 - x.shape[1]))
+
+    with warnings.catch_warnings(action="ignore"):
+        module = torch.jit.script(Pad()) if scripted else Pad()
+    assert_alike(torch2trt(module, [torch.randn(1, 64)]), module, torch.randn(2, 70))
+
+
+@pytest.mark.parametrize(
+    ("question", "alike", "unlike"),
+    [
+        (lambda x, y: torch.equal(x, y), ([1, 1], [1, 1, 1]), ([3, 4, 5], [3, 4, 5])),
+        (lambda x, y: x.allclose(y, atol=0.1), ([1, 1, 1], [1, 1, 1.2]), ([1, 1], [1, 1.05])),
+        (lambda x, y: 7 in x, ([1, 2, 3], [7, 7]), ([1, 2, 7], [1, 2])),
+        (lambda x, y: x.is_same_size(y[:4]), ([1, 2, 3], [7, 7, 7]), ([1] * 5, [1] * 5)),
+        (lambda x, y: (x.data > 10).any(), ([1, 2, 3], [7, 7]), ([1, 20], [1, 2])),
+    ],
+    ids=["equal", "allclose", "in", "is_same_size", "data"],
+)
+def test_a_question_that_pytorch_answers_with_a_bool_is_watched(question, alike, unlike):
+    module = module_of(lambda x, y: x + y.sum() if question(x, y) else x - y.sum())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Python reads the contents")
+        converted = torch2trt(module, [torch.tensor([1.0, 2.0, 3.0]), torch.tensor([4.0, 5.0, 6.0])])
+    assert_alike(converted, module, *map(torch.Tensor, alike))
+    with pytest.raises(InputError, match="would get another answer"):
+        converted(*map(torch.Tensor, unlike))
+
+
+@pytest.mark.parametrize("count", [lambda x: x.shape.numel(), lambda x: np.zeros(x.shape).size], ids=["numel", "numpy"])
+def test_reading_a_whole_shape_is_watched(count):
+    module = module_of(lambda x: x + 1 if count(x) > 100 else x * 2)
+    with pytest.warns(UserWarning, match=r"is fixed at \d: at size \d, test_torch2trt.py:\d+ reads"):
+        converted = torch2trt(module, [torch.randn(2, 3)])
+    assert_alike(converted, module, torch.randn(2, 3))
+    with pytest.raises(ShapeError, match="is fixed"):
+        converted(torch.randn(90, 3))
+
+
+def test_data_is_traced():
+    def forward(x):
+        y = x * 2
+        y.data.clamp_(max=50)
+        return y + (x.data > 10) + layer.bias.data
+
+    layer = nn.Linear(1, 1)
+    module = module_of(forward, layer=layer)
+    assert_alike(torch2trt(module, [torch.randn(2, 3)]), module, torch.randn(4, 5) + 100)
+
+
+@pytest.mark.parametrize(
+    ("cut", "widths", "refused"),
+    [
+        (lambda x: x.chunk(3, 1), [5, 7, 30], [4, 2]),
+        (lambda x: x.split(4, 1), [5, 6, 8], [4, 9]),
+        (lambda x: torch.split(x, x.shape[1] - 2, dim=-1), [4, 9], [3]),
+        (lambda x: x.tensor_split(4, dim=1), [3, 8, 13], []),
+    ],
+    ids=["chunk", "split", "split_by_a_size", "tensor_split"],
+)
+def test_pieces_are_right_or_their_number_is_refused(cut, widths, refused):
+    module = module_of(cut)
+    converted = torch2trt(module, [torch.randn(2, 6)])
+    for width in widths:
+        assert_alike(converted, module, torch.randn(3, width))
+    for width in refused:
+        with pytest.raises((InputError, ShapeError)):
+            converted(torch.randn(3, width))
+
+
+def test_roll_wraps_around():
+    module = module_of(lambda x: (x.roll(3, 1), torch.roll(x, (-5, x.shape[0] // 2), dims=(0, -1)), x.roll(7)))
+    converted = torch2trt(module, [torch.randn(6, 8)])
+    for shape in [(2, 2), (3, 1), (9, 11)]:
+        assert_alike(converted, module, torch.randn(shape))
+
+
+@pytest.mark.parametrize(
+    ("factor", "recompute", "misrounded"),
+    [(0.7, None, [90, 170, 180]), (1.3, True, [90, 170, 180, 190]), (0.5, None, [])],
+)
+def test_a_scale_factor_gives_pytorchs_size_or_raises(factor, recompute, misrounded):
+    module = module_of(lambda x: functional.interpolate(x, None, factor, "bilinear", recompute_scale_factor=recompute))
+    converted = torch2trt(module, [torch.randn(1, 1, 12, 12)])
+    for rows in [13, *range(10, 200, 10)]:
+        x = torch.linspace(0, 1, rows * 8).reshape(1, 1, rows, 8)
+        if rows in misrounded:
+            with pytest.raises(InputError, match="would get another answer"):
+                converted(x)
+        else:
+            assert_alike(converted, module, x)
 
 
 def test_rms_norm():

@@ -69,4 +69,9 @@ def convert(example: Example, hints: Sequence[Shapes], opset: int, verify: bool)
             f"Python reads the contents of a tensor at {', '.join(trace.places_that_read_contents)}. "
             "A call that would get another answer there raises an error"
         )
+    if example.written_places:
+        cautions.append(
+            f"the module writes to {', '.join(example.written_places)} in place. The converted module gives the same "
+            "results, but leaves its arguments as they are: return what the caller needs"
+        )
     return Converted(trace.model(findings.dynamic, reasons), trace.output_names, trace.outputs, cautions)

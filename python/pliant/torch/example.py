@@ -54,7 +54,14 @@ class Example:
         self.places = dict(zip(self.input_names, self.inputs.places(arguments), strict=True))
         _refuse_repeats(self.input_names)
 
-        self.result = run_plainly(module, self.arguments_with(list(self.tensors.values())))
+        given = self.arguments_with(list(self.tensors.values()))
+        copies = self.inputs.flatten(given)
+        self.result = run_plainly(module, given)
+        self.written_places = [
+            self.places[name]
+            for (name, tensor), copy in zip(self.tensors.items(), copies, strict=True)
+            if _was_written(copy, tensor)
+        ]
         self.outputs = Flattener.of_outputs(self.result)
         if self.inputs.size == 0 or self.outputs.size == 0:
             raise ConversionError(f"the module {'takes' if self.inputs.size == 0 else 'returns'} no tensor")
@@ -65,6 +72,12 @@ class Example:
         """The tensors are copied, since the module may write to them."""
         arguments: list[Any] = with_tensors(self._arguments, (tensor.clone() for tensor in tensors))
         return arguments
+
+
+def _was_written(copy: torch.Tensor, original: torch.Tensor) -> bool:
+    if copy.is_inference():  # such a tensor does not count its writes
+        return not torch.equal(copy.nan_to_num(), original.nan_to_num())
+    return copy._version > 0
 
 
 def _refuse_repeats(names: Sequence[str]) -> None:

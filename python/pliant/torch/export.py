@@ -17,7 +17,7 @@ from pliant import Model
 from pliant.torch.engine import GUARD_OUTPUT, NOTES_KEY
 from pliant.torch.example import Example
 from pliant.torch.guards import GuardRecorder
-from pliant.torch.respelling import Respelling, open_unflatten
+from pliant.torch.respelling import Respelling, mended_exporter
 
 Axis = tuple[str, int]
 """An input's name, and one of its axes."""
@@ -100,7 +100,7 @@ class Trace:
         tensors = tuple(tensor.clone() for tensor in example.tensors.values())
 
         weights = [*example.module.parameters(), *example.module.buffers()]
-        with open_unflatten(), warnings.catch_warnings():
+        with mended_exporter(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they are about what the guards watch, or about the exporter's age
             # The exporter's own way of tracing cannot enter TorchScript.
             scripted = any(isinstance(part, torch.jit.ScriptModule) for part in flat.modules())

@@ -34,7 +34,7 @@ def freeze(value: Any, place: str) -> dict[str, Any]:
 def check_unchanged(frozen: Mapping[str, Any], value: Any, place: str) -> None:
     if frozen["kind"] == "value":
         old, new = frozen["value"], as_plain(value)
-        if is_plain(new) and (old == new or (old != old and new != new)):
+        if is_plain(new) and repr(old) == repr(new):  # 1 is not 1.0, which gives another type of result
             return
         was = repr(old)
     elif not isinstance(value, torch.Tensor) and freeze(value, place).get("digest") == frozen["digest"]:

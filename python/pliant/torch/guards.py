@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from pliant.torch.answers import ANSWERS
 from pliant.torch.source import is_users
 
 _AS_TRUTH = {"__bool__", "is_nonzero", "_assert"}
@@ -23,6 +24,7 @@ _AS_INTEGER = {"__int__", "__index__"}
 _AS_NUMBERS = {"__float__", "item", "tolist", "numpy", "__array__"}
 _MAKING_TENSORS = {"tensor", "as_tensor", "new_tensor"}
 _SUBSCRIPTS = {"BINARY_SUBSCR", "STORE_SUBSCR", "BINARY_SLICE", "STORE_SLICE"}
+_PRINTERS = {"print", "pprint", "str", "repr", "format"}
 _REAL_TOLERANCE = 1e-3
 
 
@@ -64,8 +66,11 @@ def _is_unchanged(tensor: torch.Tensor) -> torch.Tensor:
     return same.all() if tensor.dim() else same
 
 
-def _readings(name: str, args: Sequence[Any]) -> list[torch.Tensor]:
-    """The tensors whose values this call hands to Python."""
+def _readings(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    """The tensors whose values this call hands to Python, or takes for granted."""
+    if name in ANSWERS:
+        answer = ANSWERS[name](*args, **kwargs)
+        return [] if answer is None else [answer]
     if name in _MAKING_TENSORS and args:
         data = args[-1]
         return [] if isinstance(data, torch.Tensor) else _tensors_in(data)
@@ -104,17 +109,18 @@ class GuardRecorder(TorchFunctionMode):
             self._withdraw(_tensors_in([args, kwargs]))
         if name == "__index__" and not _MODES_SEE_INDEXING and _operation_of(caller) in _SUBSCRIPTS:
             return result  # most likely a tensor's slice, which is traced
-        for tensor in _readings(name, args):
+        for tensor in _readings(name, args, kwargs or {}):
             self.guards.append(Guard(_is_unchanged(tensor).reshape(1).cpu(), _place_of(caller)))
             if name == "__index__":
                 self._tried.append((args[0], self.guards[-1]))
-                self._withdraw_if_printed(self._shapes.get(id(args[0]), ()))
+                self._withdraw_if_printed(self._shapes.get(id(args[0]), ()), caller)
         if isinstance(result, torch.Size) and len(result) > 1:
             self._shapes[id(result[-1])] = result
         return result
 
-    def _withdraw_if_printed(self, shape: Sequence[Any]) -> None:
-        if shape and [id(tensor) for tensor, _ in self._tried[-len(shape) :]] == [id(size) for size in shape]:
+    def _withdraw_if_printed(self, shape: Sequence[Any], caller: FrameType) -> None:
+        tried = [id(tensor) for tensor, _ in self._tried[-len(shape) :]]
+        if shape and tried == [id(size) for size in shape] and _makes_text(caller):
             self._withdraw(shape)
 
     def _withdraw(self, operands: Sequence[torch.Tensor]) -> None:
@@ -125,6 +131,17 @@ class GuardRecorder(TorchFunctionMode):
 
 def _operation_of(frame: FrameType) -> str:
     return dis.opname[frame.f_code.co_code[frame.f_lasti]]
+
+
+def _makes_text(frame: FrameType) -> bool:
+    """`shape.numel()` and `numpy.zeros(shape)` read a shape as printing does, so only the code tells them apart."""
+    spans = [range(start, end) for start, end, line in frame.f_code.co_lines() if line == frame.f_lineno]
+    line = [step for step in dis.get_instructions(frame.f_code) if any(step.offset in span for span in spans)]
+    current = [step for step in line if step.offset <= frame.f_lasti][-1]
+    if "CALL" not in current.opname:
+        return current.opname.startswith(("FORMAT", "CONVERT_VALUE", "BINARY_MODULO")) or current.argrepr == "%"
+    names = {step.argval for step in line if step.opcode in dis.hasname}
+    return "numel" not in names and not names.isdisjoint(_PRINTERS)
 
 
 def _place_of(frame: FrameType) -> str:

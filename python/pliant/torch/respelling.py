@@ -58,10 +58,46 @@ def _rms_norm(
     return normal if weight is None else normal * weight
 
 
+def _roll(input: torch.Tensor, shifts: Any, dims: Any = ()) -> torch.Tensor:
+    """The exporter's does not wrap a shift that is longer than the axis."""
+    shifts, dims = (part if isinstance(part, Sequence) else (part,) for part in (shifts, dims))
+    if not dims or dims[0] is None:
+        return _roll(input.flatten(), shifts, 0).reshape(input.shape)
+    for shift, axis in zip(shifts, dims, strict=True):
+        size = input.size(axis % input.dim())
+        input = input.index_select(axis, (torch.arange(size, device=input.device) + (size - shift % size)) % size)
+    return input
+
+
+def _cut_at(tensor: torch.Tensor, starts: Sequence[Any], axis: int) -> tuple[torch.Tensor, ...]:
+    before = (slice(None),) * (axis % tensor.dim())
+    return tuple(tensor[(*before, slice(start, end))] for start, end in itertools.pairwise([*starts, None]))
+
+
+def _split(tensor: torch.Tensor, split_size_or_sections: Any, dim: int = 0) -> Any:
+    """The exporter takes an open axis to be a multiple of the pieces' length."""
+    length = split_size_or_sections
+    if isinstance(length, Sequence):
+        return NotImplemented
+    return _cut_at(tensor, [length * piece for piece in range(len(tensor.split(int(length), dim)))], dim)
+
+
+def _tensor_split(input: torch.Tensor, sections: Any = None, dim: int = 0, **others: Any) -> Any:
+    """The exporter takes an open axis to be the square of the number of pieces."""
+    if not isinstance(sections, int):
+        return NotImplemented
+    size = input.size(dim % input.dim())
+    length, longer = size // sections, torch.as_tensor(size % sections)
+    return _cut_at(input, [length * piece + longer.clamp(max=piece) for piece in range(sections)], dim)
+
+
 # Their parameters have PyTorch's names. NotImplemented leaves a call as it is.
 _SPELLINGS: dict[str, Callable[..., Any]] = {
     "adaptive_avg_pool2d": _adaptive_avg_pool2d,
     "rms_norm": _rms_norm,
+    "roll": _roll,
+    "split": _split,
+    "tensor_split": _tensor_split,
 }
 
 
@@ -81,6 +117,8 @@ class Respelling(TorchFunctionMode):
             if any(map(_is_mask, parts)):
                 _assign_through_mask(tensor, parts, value)
                 return self._write_back(tensor)
+        if name == "__get__" and getattr(getattr(function, "__self__", None), "__name__", "") == "data":
+            return args[0].detach() if args[0].requires_grad else args[0]  # the tracer takes `.data` for a constant
         result = _SPELLINGS[name](*args, **(kwargs or {})) if name in _SPELLINGS else NotImplemented
         if result is NotImplemented:
             result = function(*args, **(kwargs or {}))
@@ -107,14 +145,35 @@ def _unflatten(graph: Any, tensor: Any, axis: int, sizes: Any) -> Any:
     return graph.op("Reshape", tensor, graph.op("Concat", *parts, axis_i=0))
 
 
-@contextmanager
-def open_unflatten() -> Iterator[None]:
-    """The exporter loses the rank of its own `unflatten`, and then freezes the traced sizes in what follows.
+def _is_real(value: Any) -> bool:
+    kind = value.type()
+    name = kind.scalarType() if kind.kind() == "TensorType" else kind.kind().removesuffix("Type")
+    return name in ("Half", "BFloat16", "Float", "Double")
 
-    nn.MultiheadAttention calls it where no mode can see, so this is mended in the exporter's table.
-    """
-    torch.onnx.register_custom_op_symbolic("aten::unflatten", parse_args("v", "i", "v")(_unflatten), 13)
+
+def _floor_divide(graph: Any, dividend: Any, divisor: Any) -> Any:
+    if _is_real(dividend) or _is_real(divisor):
+        return graph.op("Floor", graph.op("Div", dividend, divisor))
+    # Div truncates, so it is given a multiple. Mod has the divisor's sign, as in Python.
+    return graph.op("Div", graph.op("Sub", dividend, graph.op("Mod", dividend, divisor)), divisor)
+
+
+_TRANSLATIONS: dict[str, Callable[..., Any]] = {
+    # The exporter's own loses the rank, and then freezes the traced sizes in what follows.
+    "aten::unflatten": parse_args("v", "i", "v")(_unflatten),
+    # The exporter's own round towards zero.
+    "aten::floor_divide": _floor_divide,
+    "aten::floordiv": _floor_divide,
+}
+
+
+@contextmanager
+def mended_exporter() -> Iterator[None]:
+    """Mends in the exporter's table also reach where no mode can see: nn.MultiheadAttention, or TorchScript."""
+    for name, translation in _TRANSLATIONS.items():
+        torch.onnx.register_custom_op_symbolic(name, translation, 13)
     try:
         yield
     finally:
-        torch.onnx.unregister_custom_op_symbolic("aten::unflatten", 13)
+        for name in _TRANSLATIONS:
+            torch.onnx.unregister_custom_op_symbolic(name, 13)
