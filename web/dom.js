@@ -77,7 +77,7 @@ export function messageOf(error) {
  */
 export function notify(text, kind = "") {
   const notices = byId("notices");
-  if (notices.lastElementChild?.textContent === text) return;
+  if (notices.lastElementChild?.textContent === text) notices.lastElementChild.remove();
   const notice = notices.appendChild(make("p", kind, text));
   setTimeout(() => notice.remove(), kind ? 9000 : 4000);
 }
