@@ -90,9 +90,13 @@ export class App {
     const overview = kept.stamp === stored.stamp ? kept : await overviewOf(picture, true);
     const earlier = this.#sheets.get(picture);
     await earlier?.sync();
-    const sheet = earlier ?? new Sheet(picture, overview, stored, (changed) => this.#sheetChanged(changed));
-    sheet.size = { width: overview.width, height: overview.height };
-    return { sheet, overview };
+    if (earlier?.size.width === overview.width && earlier.size.height === overview.height) {
+      return { sheet: earlier, overview };
+    }
+    // A sheet's shapes and history are in pixels of its own size, so a picture that was resized gets a new one.
+    if (earlier && !earlier.isSaved) throw new Error("The picture has a new size. Open it again once it is saved.");
+    const latest = earlier ? await api.readLabels(picture) : stored;
+    return { sheet: new Sheet(picture, overview, latest, (changed) => this.#sheetChanged(changed)), overview };
   }
 
   /**

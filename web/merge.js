@@ -60,3 +60,21 @@ export function merge(base, mine, theirs) {
     caption: captions.size === 0 ? base.caption : [...captions].filter(Boolean).join("\n"),
   };
 }
+
+/**
+ * `base`, with only the changes that both sides have made.
+ * @param {Labels} base
+ * @param {Labels} mine
+ * @param {Labels} theirs
+ * @returns {Labels}
+ */
+export function sharedChanges(base, mine, theirs) {
+  /** @type {(a: Shape[], b: Shape[]) => Shape[]} */
+  const common = (a, b) => without(a, without(a, b));
+  const removed = common(without(base.shapes, mine.shapes), without(base.shapes, theirs.shapes));
+  const added = common(without(mine.shapes, base.shapes), without(theirs.shapes, base.shapes));
+  return {
+    shapes: [...without(base.shapes, removed), ...added],
+    caption: mine.caption === theirs.caption ? mine.caption : base.caption,
+  };
+}

@@ -1,11 +1,23 @@
 import * as api from "./api.js";
 import { messageOf, notify } from "./dom.js";
-import { areAlike, merge, recognised } from "./merge.js";
+import { areAlike, merge, recognised, sharedChanges } from "./merge.js";
 
 /** @typedef {import("./shapes.js").Labels} Labels */
 /** @typedef {import("./shapes.js").Shape} Shape */
 
 const MOST_UNDO_STEPS = 200;
+
+/**
+ * The picture may have been resized since a sheet was opened, and a sheet saves in pixels of its own size.
+ * @param {api.Size} size
+ * @param {Labels & api.Size} labels
+ * @returns {Shape[]}
+ */
+function shapesAt(size, { shapes, width, height }) {
+  if (!width || !height) return shapes;
+  const [across, down] = [size.width / width, size.height / height];
+  return shapes.map((shape) => ({ ...shape, points: shape.points.map(([x, y]) => [x * across, y * down]) }));
+}
 
 /** One picture's labels, with their history, kept in step with its label file. */
 export class Sheet {
@@ -19,6 +31,11 @@ export class Sheet {
   #saved;
   #version;
   #mustWrite = false;
+  /**
+   * A save that got no answer, and so may or may not be in the file. It is sent again before anything newer.
+   * @type {Labels | null}
+   */
+  #unanswered = null;
   /** @type {Promise<void> | null} */
   #syncing = null;
   #changed;
@@ -40,8 +57,6 @@ export class Sheet {
     this.problem = stored.problem;
     /** Follows the picture's own file. */
     this.stamp = stored.stamp;
-    /** The picture's size as the file states it, or zeros. */
-    this.statedSize = { width: stored.labels?.width ?? 0, height: stored.labels?.height ?? 0 };
     /** @type {Labels} */
     this.labels = { shapes: stored.labels?.shapes ?? [], caption: stored.labels?.caption ?? "" };
     this.#saved = this.labels;
@@ -56,7 +71,7 @@ export class Sheet {
     return this.#version !== "";
   }
   get isSaved() {
-    return this.labels === this.#saved && !this.#mustWrite;
+    return this.labels === this.#saved && !this.#mustWrite && !this.#unanswered;
   }
   get canUndo() {
     return this.#past.length > 0 && !this.problem;
@@ -140,14 +155,16 @@ export class Sheet {
   }
 
   async #push() {
-    const sent = this.labels;
+    const sent = this.#unanswered ?? this.labels;
     try {
       this.#version = await api.saveLabels(this.picture, this.#version, { ...sent, ...this.size });
       this.#saved = sent;
       this.#mustWrite = false;
-      this.statedSize = this.size;
+      this.#unanswered = null;
     } catch (error) {
-      if (!(error instanceof api.Refusal && error.status === 409)) throw error;
+      const status = error instanceof api.Refusal ? error.status : 0;
+      if (status === 0 || status >= 500) this.#unanswered = sent;
+      if (status !== 409) throw error;
       await this.#pull();
     }
   }
@@ -155,11 +172,15 @@ export class Sheet {
   async #pull() {
     const { file, version, problem, stamp, labels } = await api.readLabels(this.picture, this.#version);
     Object.assign(this, { file, problem, stamp });
-    if (problem || !labels) return;
-    const base = this.#saved;
-    const theirs = { shapes: recognised(labels.shapes, this.shapes), caption: labels.caption };
+    if (problem) return;
+    const sent = this.#unanswered;
+    this.#unanswered = null;
+    if (!labels) return;
+    const theirs = { shapes: recognised(shapesAt(this.size, labels), this.shapes), caption: labels.caption };
     this.#version = version;
-    this.statedSize = { width: labels.width, height: labels.height };
+    // What arrived of an unanswered save is not someone else's change.
+    if (sent) this.#saved = sharedChanges(this.#saved, sent, theirs);
+    const base = this.#saved;
     if (areAlike(base, theirs)) return;
 
     // The history takes their change too, so that undoing one's own work does not undo theirs.

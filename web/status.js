@@ -27,10 +27,6 @@ function warningsOf({ editor, unsaved }) {
   if (!sheet) return warnings;
   if (sheet.trouble && sheet.isSaved) warnings.push(sheet.trouble);
   if (sheet.problem) warnings.push(`${sheet.problem}. It is left as it is: mend or remove it to label this picture.`);
-  const { width, height } = sheet.statedSize;
-  if (width > 0 && height > 0 && (width !== sheet.size.width || height !== sheet.size.height)) {
-    warnings.push(`${sheet.file} was made for a picture of ${width} × ${height}, so its shapes may be out of place.`);
-  }
   if (readiness.state === "failed" && !sheet.trouble) {
     warnings.push(`Clicks cannot outline objects: ${readiness.problem}. You can still draw by hand, with P and R.`);
   }

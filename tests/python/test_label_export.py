@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import random
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -110,7 +111,7 @@ def test_voc_counts_from_one_and_keeps_text_as_text(photos):
 def test_labels_that_look_the_same_are_one_class(photos):
     spellings = [("caf\u00e9", 1), ("cafe\u0301", 1.0), (" caf\u00e9 ", 1)]
     parts = [shape(label, [[0, 0], [9, 0], [0, 9]], group=group) for label, group in spellings]
-    write_labels(photos / "a.json", parts, "a.jpg")
+    write_labels(photos / "a.json", parts, "a.jpg", (100, 50))
     pliant("label", "photos", "--coco", "coco.json")
     coco = read_labels(Path("coco.json"))
     assert [one["name"] for one in coco["categories"]] == ["ball", "caf\u00e9", "cat"]
@@ -158,6 +159,108 @@ def test_an_export_destroys_no_work(photos):
     assert len(rows_of("yolo/a.txt")) == 1
     pliant("label", "photos", "--yolo", "yolo", "--overwrite")
     assert len(rows_of("yolo/a.txt")) == 2
+
+
+@pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
+def test_originals_are_never_replaced_wherever_they_lie(photos, overwrite):
+    write_labels(Path("other.json"), [], "other.jpg")
+    write_labels(photos / "orphan.json", [], "orphan.jpg")
+    Image.new("RGB", (4, 4)).save("other.png")
+    Path("names.txt").write_text("cat\n")
+    before = files_in(".")
+    causes = {"other.json": "a label file", "photos/orphan.json": "a label file", "other.png": "a picture"}
+    for target, cause in (causes | {"./names.txt": "the file of --classes"}).items():
+        done = pliant("label", "photos", "--coco", target, "--classes", "names.txt", *overwrite, status=2)
+        assert f"which is {cause}" in done.stderr
+    assert files_in(".") == before
+
+
+@pytest.mark.parametrize("option", ["--yolo", "--yolo-seg"])
+@pytest.mark.parametrize("gone", [["b <&>.json"], ["b <&>.json", "b <&>.png"]])
+def test_a_file_that_stays_keeps_the_meaning_of_its_numbers(photos, option, gone):
+    pliant("label", "photos", option, "out")
+    before = files_in("out")
+    for name in gone:
+        (photos / "night" / name).unlink()
+    write_labels(photos / "empty.json", [shape("ant", [[0, 0], [9, 9]], "rectangle")], "empty.jpg", (100, 50))
+    refusal = pliant("label", "photos", option, "out", "--overwrite", status=2).stderr
+    assert "b <&>.txt is not part of this export, and its class 1 would no longer mean 'ball'" in refusal
+    assert files_in("out") == before
+
+    done = pliant("label", "photos", option, "out", "--overwrite", "--classes", "out/classes.txt")
+    assert "out of date: out/night/b <&>.txt" in done.stderr
+    assert Path("out/classes.txt").read_text().splitlines() == [ODD, "ball", "cat", "ant"]
+    assert rows_of("out/empty.txt")[0][0] == 3
+
+
+def test_files_that_stay_are_named(photos):
+    assert "out of date" not in pliant("label", "photos", *ALL).stderr
+    write_labels(photos / "empty.json", [], "empty.jpg", (100, 50), image_text="nothing")
+    (photos / "a.json").unlink()
+    warnings = pliant("label", "photos", "--voc", "voc", "--captions", "captions").stderr
+    assert "out of date: voc/a.xml" in warnings
+    assert "out of date: captions/a.txt" in warnings
+
+
+def printed_coco(status=0):
+    done = pliant("label", "photos", "--coco", "-", status=status)
+    assert not Path("-").exists()
+    return json.loads(done.stdout), done.stderr
+
+
+@pytest.mark.parametrize("ending", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_shapes_are_scaled_to_the_upright_picture_or_left_out(photos, ending, is_turned):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    name = f"0.{ending}"
+    Image.new("RGB", (48, 64) if is_turned else (64, 48)).save(photos / name, **({"exif": exif} if is_turned else {}))
+    dog = [shape("dog", [[8, 8], [120, 40]], "rectangle")]
+    write_labels(photos / "0.json", dog, name, (128, 96))
+    coco, warnings = printed_coco()
+    assert (coco["images"][0]["width"], coco["images"][0]["height"]) == (64, 48)
+    assert coco["annotations"][0]["bbox"] == [4, 4, 56, 16]
+    assert "scaled the shapes of 1 label file" in warnings
+
+    write_labels(photos / "0.json", dog, name, (48, 64))
+    coco, errors = printed_coco(status=2)
+    assert "0.json was made for a picture of 48x64" in errors
+    assert name not in [one["file_name"] for one in coco["images"]]
+
+
+def test_an_area_counts_each_place_once(photos):
+    shapes = [
+        shape("bow tie", [[0, 0], [20, 20], [20, 0], [0, 20]]),
+        shape("overlap", [[0, 0], [60, 40]], "rectangle", group=1),
+        shape("overlap", [[30, 10], [70, 50]], "rectangle", group=1),
+    ]
+    write_labels(photos / "a.json", shapes, "a.jpg", (100, 50))
+    assert [one["area"] for one in printed_coco()[0]["annotations"][:2]] == [200, 2400 + 1600 - 900]
+
+
+@pytest.mark.full
+def test_pycocotools_fills_tangled_parts_alike(photos):
+    from pycocotools.coco import COCO
+
+    chance = random.Random(0)
+    Image.new("RGB", (1000, 1000)).save(photos / "a.jpg")
+    tangles = [[[chance.uniform(0, 1000), chance.uniform(0, 1000)] for _ in range(9)] for _ in range(20)]
+    shapes = [shape("knot", points, group=place // 2) for place, points in enumerate(tangles)]
+    write_labels(photos / "a.json", shapes, "a.jpg", (1000, 1000))
+    pliant("label", "photos", "--coco", "coco.json")
+    coco = COCO("coco.json")
+    assert len(coco.imgToAnns[1]) == 10
+    for annotation in coco.imgToAnns[1]:
+        assert coco.annToMask(annotation).sum() == pytest.approx(annotation["area"], rel=0.005)
+
+
+def test_voc_keeps_the_mark_of_a_difficult_object(photos):
+    stored = read_labels(photos / "a.json")
+    marks = [{"difficult": True}, {"flags": {"difficult": True}}, {"difficult": False}, {}]
+    stored["shapes"] = [stored["shapes"][1] | mark for mark in marks]
+    (photos / "a.json").write_text(json.dumps(stored))
+    pliant("label", "photos", "--voc", "voc")
+    assert [mark.text for mark in ElementTree.parse("voc/a.xml").iter("difficult")] == ["1", "1", "0", "0"]
 
 
 def test_a_folder_without_labels_exports_nothing(photos):

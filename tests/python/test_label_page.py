@@ -347,6 +347,66 @@ def test_work_is_saved_once_the_server_is_back(open_tab, photos, sam):
         tab.expect("#banner").to_be_hidden()
 
 
+def test_a_save_whose_answer_is_lost_counts_once(open_tab, photos, sam):
+    file = photos / "a.json"
+    with Labeller(photos, "--model", sam) as server:
+        tab = open_tab(server.url)
+        held = []
+
+        def lose_answer(first_change, meanwhile):
+            """The first change reaches the file, and the page hears nothing of it."""
+            count = len(held)
+            saves = re.compile("version=")
+            tab.page.route(saves, lambda route: held.append((route, route.fetch().status)), times=1)
+            first_change()
+            while len(held) == count:
+                tab.page.wait_for_timeout(20)
+            meanwhile()
+            route, status = held[-1]
+            assert status == 200
+            route.abort()
+
+        lose_answer(lambda: (tab.press("r"), tab.drag(10, 10, 60, 60)), lambda: tab.name("dog"))
+        assert [one["label"] for one in tab.saved(file, ["dog"])] == ["dog"]
+
+        lose_answer(lambda: tab.page.fill("#caption", "a red "), lambda: tab.page.keyboard.type("cup"))
+        tab.press("Escape")
+        tab.saved(file, ["dog"])
+        assert read_labels(file)["image_text"] == "a red cup"
+
+        lose_answer(lambda: tab.drag(100, 100, 160, 160), lambda: tab.press("Escape", "Control+z"))
+        assert len(tab.saved(file, ["dog"])) == 1
+        tab.expect("#notices").not_to_contain_text("changed elsewhere")
+
+        def name_it_while_a_script_adds_one():
+            tab.name("cat")
+            stored = read_labels(file)
+            stored["shapes"].append(stored["shapes"][0] | {"label": "by a script"})
+            file.write_text(json.dumps(stored))
+
+        lose_answer(lambda: (tab.press("r"), tab.drag(200, 200, 260, 260)), name_it_while_a_script_adds_one)
+        assert len(tab.saved(file, ["dog", "by a script", "cat"])) == 3
+
+
+def test_shapes_follow_a_resized_picture(open_tab, photos, sam):
+    file = photos / "a.json"
+    write_labels(file, [SQUARE], "a.jpg", (800, 600), imageData="AAAA")
+
+    def stored_after_typing(caption):
+        tab.page.fill("#caption", caption)
+        [square] = tab.saved(file, ["square"])
+        stored = read_labels(file)
+        assert (stored["image_text"], stored["imageData"]) == (caption, None)
+        return stored["imageWidth"], stored["imageHeight"], square["points"][2]
+
+    with Labeller(photos, "--model", sam) as server:
+        tab = open_tab(server.url)
+        assert stored_after_typing("x") == (400, 300, [75, 75])
+        Image.new("RGB", (200, 150)).save(photos / "a.jpg")
+        tab.expect("#picture-size").to_contain_text("200")
+        assert stored_after_typing("y") == (200, 150, [37.5, 37.5])
+
+
 def test_what_cannot_be_opened_says_why(open_tab, photos, sam):
     (photos / "a.json").write_text('{"shapes": [')
     (photos / "b.jpg").write_bytes((photos / "b.jpg").read_bytes()[:900])
@@ -360,6 +420,7 @@ def test_what_cannot_be_opened_says_why(open_tab, photos, sam):
         tab.expect("#no-picture").to_contain_text("b.jpg: it is truncated")
         tab.press("d")
         tab.expect("#banner").to_contain_text("made for a picture of 300")
+        tab.expect("#caption").not_to_be_editable()
     assert (photos / "a.json").read_text() == '{"shapes": ['
 
 

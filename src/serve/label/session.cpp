@@ -141,7 +141,7 @@ Response LabelSession::view(const Request& request) {
 
 Response LabelSession::read(const Request& request) {
   const std::string picture = picture_of(request);
-  const StoredLabels stored = folder_.read(picture);
+  const StoredLabels stored = folder_.read_fitted(picture);
   const bool is_known = request.query_value("unless") == stored.version;
   return json_response(fmt::format(R"({{"file":{},"version":{},"problem":{},"stamp":{},"labels":{}}})",
                                    json_string(stored.file), json_string(stored.version), json_string(stored.problem),

@@ -36,6 +36,8 @@ struct FoundObject {
   std::optional<Mask> mask;
   /// For an object from a label file, its parts in place of a mask.
   std::vector<Outline> outlines;
+  /// Pascal VOC's mark for an object that scores leave out.
+  bool is_difficult = false;
 
   std::string class_name() const { return label.empty() ? "object" : label; }
 };

@@ -10,6 +10,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "tasks/folder/covered_area.h"
 #include "tasks/folder/describe.h"
 #include "tasks/folder/outline.h"
 #include "tasks/unicode.h"
@@ -44,9 +45,8 @@ std::string coco_segmentation(const FoundObject& object) {
 
 double coco_area(const FoundObject& object) {
   if (object.mask) return static_cast<double>(object.mask->area);
-  double area = object.outlines.empty() ? (object.box.x2 - object.box.x1) * (object.box.y2 - object.box.y1) : 0;
-  for (const Outline& outline : object.outlines) area += area_of(outline);
-  return area;
+  if (!object.outlines.empty()) return covered_area(object.outlines);
+  return (object.box.x2 - object.box.x1) * (object.box.y2 - object.box.y1);
 }
 
 /// XML has no way to write most control characters, so they become U+FFFD.
@@ -147,12 +147,12 @@ std::string voc_xml(const Findings& findings) {
     <name>{}</name>
     <pose>Unspecified</pose>
     <truncated>0</truncated>
-    <difficult>0</difficult>
+    <difficult>{:d}</difficult>
     <bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>
   </object>
 )",
-                           xml_text(object.class_name()), std::floor(x1) + 1, std::floor(y1) + 1, std::ceil(x2),
-                           std::ceil(y2));
+                           xml_text(object.class_name()), object.is_difficult, std::floor(x1) + 1, std::floor(y1) + 1,
+                           std::ceil(x2), std::ceil(y2));
   }
   const fs::path picture = findings.picture;
   return fmt::format(R"(<annotation>

@@ -105,6 +105,10 @@ LabelExport::LabelExport(const LabelFolder& folder, const std::vector<std::strin
   if (entries_.empty() && !problems_.empty()) fail("no label file can be read: {}", problems_[0]);
   if (entries_.empty()) fail("there is nothing to export: no picture in {} has a label file yet", folder.path());
   number_classes(classes);
+  if (!scaled_files_.empty()) {
+    notes_.push_back(fmt::format("scaled the shapes of {} made for another size of picture, such as {}",
+                                 counted(scaled_files_.size(), "label file"), scaled_files_[0]));
+  }
   if (shapes_without_area_ > 0) {
     notes_.push_back("left out " + counted(shapes_without_area_, "shape") +
                      " with no area in the picture, such as points and lines");
@@ -112,9 +116,10 @@ LabelExport::LabelExport(const LabelFolder& folder, const std::vector<std::strin
 }
 
 void LabelExport::add(const LabelFolder& folder, const std::string& picture) {
-  const StoredLabels stored = folder.read(picture);
+  const StoredLabels stored = folder.read_fitted(picture);
   if (!stored.problem.empty()) fail("{}", stored.problem);
   if (stored.version.empty()) return;
+  if (stored.is_scaled) scaled_files_.push_back(stored.file);
   Findings findings{.caption = stored.labels.caption,
                     .picture = picture,
                     .width = stored.labels.width,
@@ -136,6 +141,7 @@ void LabelExport::add(const LabelFolder& folder, const std::string& picture) {
     if (shape.group) place = grouped.try_emplace({*shape.group, label}, place).first->second;
     if (place == findings.objects.size()) findings.objects.push_back({.label = label});
     findings.objects[place].outlines.push_back(std::move(outline));
+    if (is_difficult(shape)) findings.objects[place].is_difficult = true;
   }
   for (FoundObject& object : findings.objects) object.box = box_around(object.outlines);
 

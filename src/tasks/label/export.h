@@ -46,6 +46,7 @@ class LabelExport {
   std::vector<Entry> entries_;
   Classes classes_;
   size_t shapes_without_area_ = 0;
+  std::vector<std::string> scaled_files_;
   std::vector<std::string> problems_;
   std::vector<std::string> notes_;
 };

@@ -179,6 +179,35 @@ StoredLabels LabelFolder::read(const std::string& picture) const {
   return stored;
 }
 
+std::optional<PictureSize> LabelFolder::size_if_readable(const std::string& picture) const {
+  const std::string stamp = picture_stamp(picture);
+  {
+    const std::lock_guard lock(sizes_mutex_);
+    const auto known = sizes_.find(picture);
+    if (known != sizes_.end() && known->second.first == stamp) return known->second.second;
+  }
+  try {
+    const PictureSize size = upright_size(bytes_of(picture).value_or(""), picture);
+    const std::lock_guard lock(sizes_mutex_);
+    sizes_[picture] = {stamp, size};
+    return size;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+StoredLabels LabelFolder::read_fitted(const std::string& picture) const {
+  StoredLabels stored = read(picture);
+  if (stored.version.empty() || !stored.problem.empty()) return stored;
+  const std::optional<PictureSize> size = size_if_readable(picture);
+  try {
+    if (size) stored.is_scaled = fit_to_picture(stored.labels, size->width, size->height, stored.file);
+  } catch (const Error& error) {
+    stored.problem = error.what();
+  }
+  return stored;
+}
+
 std::optional<std::string> LabelFolder::save(const std::string& picture, Labels labels, const std::string& expected) {
   const std::lock_guard lock(saving_);
   const std::string file = label_file(picture);

@@ -9,6 +9,7 @@
 
 #include "pliant/picture.h"
 #include "tasks/label/labels.h"
+#include "tasks/picture/size.h"
 
 namespace pliant {
 
@@ -21,6 +22,8 @@ struct StoredLabels {
   std::string version;
   /// Why it cannot be read, if so.
   std::string problem;
+  /// The file was made for a larger or smaller copy of the picture.
+  bool is_scaled = false;
 };
 
 /// A folder of pictures with a label file beside each. Pictures go by their names inside it, such as "night/17.jpg",
@@ -47,6 +50,9 @@ class LabelFolder {
   /// ".json".
   std::string label_file(const std::string& picture) const;
   StoredLabels read(const std::string& picture) const;
+  /// The same in the pixels of the picture as it is now, unless that cannot be read. A file that does not fit it has a
+  /// problem.
+  StoredLabels read_fitted(const std::string& picture) const;
   /// Replaces the label file in one step and returns its new version, unless it no longer has the version `expected`.
   /// Throws for a file that cannot be read, and leaves it as it is.
   std::optional<std::string> save(const std::string& picture, Labels labels, const std::string& expected);
@@ -70,11 +76,15 @@ class LabelFolder {
   std::optional<std::string> text_of(const std::string& name) const;
   std::optional<Labels> labels_if_readable(const std::string& file) const;
   std::string owner_of(const std::string& stem) const;
+  std::optional<PictureSize> size_if_readable(const std::string& picture) const;
 
   std::string root_;
   mutable std::mutex listing_mutex_;
   std::shared_ptr<const Listing> listing_;
   std::mutex saving_;
+  mutable std::mutex sizes_mutex_;
+  /// By picture, with its stamp.
+  mutable std::map<std::string, std::pair<std::string, PictureSize>> sizes_;
 };
 
 }  // namespace pliant

@@ -1,5 +1,6 @@
 #include "tasks/label/labels.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -135,6 +136,37 @@ Json shape_for_file(const LabelShape& shape) {
 
 }  // namespace
 
+bool is_difficult(const LabelShape& shape) {
+  if (shape.rest.empty()) return false;
+  const Json rest = parse_object(shape.rest, shape.label);
+  const auto is_marked = [](const Json& keys) {
+    const Json& mark = member(keys, "difficult");
+    return mark == Json(true) || mark == Json(1);
+  };
+  return is_marked(rest) || is_marked(member(rest, "flags"));
+}
+
+bool fit_to_picture(Labels& labels, int width, int height, const std::string& name) {
+  const bool must_scale = !labels.shapes.empty() && labels.width > 0 && labels.height > 0 &&
+                          (labels.width != width || labels.height != height);
+  if (must_scale) {
+    // Resizing rounds a side by up to a pixel. LabelMe's masks are bitmaps, which would not follow their corners.
+    const int64_t skew = std::abs(int64_t{labels.width} * height - int64_t{labels.height} * width);
+    const bool has_mask =
+        std::ranges::any_of(labels.shapes, [](const LabelShape& shape) { return shape.type == "mask"; });
+    if (has_mask || skew > std::max({labels.width, labels.height, width, height})) {
+      fail("{} was made for a picture of {}x{}, and its shapes cannot be scaled to this one of {}x{}", name,
+           labels.width, labels.height, width, height);
+    }
+    for (LabelShape& shape : labels.shapes) {
+      for (Place& place : shape.points) place = {place.x * width / labels.width, place.y * height / labels.height};
+    }
+  }
+  labels.width = width;
+  labels.height = height;
+  return must_scale;
+}
+
 Labels parse_label_file(std::string_view text, const std::string& name) {
   const Json root = parse_object(text, name);
   const std::string path = string_at(root, "imagePath");
@@ -154,6 +186,11 @@ std::string label_file_text(const Labels& labels, std::string_view earlier) {
   root["shapes"] = std::move(shapes);
   root["imagePath"] = labels.picture;
   root.emplace("imageData", nullptr);
+  // LabelMe would draw the shapes on its copy of the picture, which has the old size.
+  const int old_width = side_at(root, "imageWidth");
+  const int old_height = side_at(root, "imageHeight");
+  if (old_width > 0 && old_height > 0 && (old_width != labels.width || old_height != labels.height))
+    root["imageData"] = nullptr;
   root["imageHeight"] = labels.height;
   root["imageWidth"] = labels.width;
   if (labels.caption != string_at(root, kCaptionKey)) root[kCaptionKey] = labels.caption;

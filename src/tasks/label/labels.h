@@ -35,6 +35,13 @@ struct Labels {
   bool operator==(const Labels&) const = default;
 };
 
+/// Whether the shape has `"difficult": true`, among its own keys or its flags.
+bool is_difficult(const LabelShape& shape);
+
+/// Scales the shapes to a picture of this size, and says whether that moved them. Throws, naming `name`, and changes
+/// nothing if they were drawn on a picture of other proportions: it may have been turned, cut or squeezed.
+bool fit_to_picture(Labels& labels, int width, int height, const std::string& name);
+
 /// Throws, naming `name` and the fault, unless `text` is a label file.
 Labels parse_label_file(std::string_view text, const std::string& name);
 /// `earlier` is the file that this one replaces, or nothing. Its other keys are kept, in their order.

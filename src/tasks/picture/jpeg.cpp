@@ -12,6 +12,7 @@
 #include "base/fail.h"
 #include "tasks/picture/codecs.h"
 #include "tasks/picture/orientation.h"
+#include "tasks/picture/size.h"
 
 namespace pliant {
 namespace {
@@ -59,19 +60,34 @@ void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
   }
 }
 
-}  // namespace
-
-Picture decode_jpeg(std::string_view bytes) {
-  Errors errors;
-  jpeg_decompress_struct codec{.err = &errors};
-  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup(&codec,
-                                                                                            jpeg_destroy_decompress);
+void read_header(std::string_view bytes, jpeg_decompress_struct& codec, Errors& errors) {
   errors.run(codec, [&] {
     jpeg_create_decompress(&codec);
     jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_save_markers(&codec, kExifMarker, 0xffff);
     jpeg_read_header(&codec, TRUE);
   });
+}
+
+}  // namespace
+
+PictureSize jpeg_size(std::string_view bytes) {
+  Errors errors;
+  jpeg_decompress_struct codec{.err = &errors};
+  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup(&codec,
+                                                                                            jpeg_destroy_decompress);
+  read_header(bytes, codec, errors);
+  PictureSize size{static_cast<int>(codec.image_width), static_cast<int>(codec.image_height)};
+  if (lies_sideways(exif_of(codec))) std::swap(size.width, size.height);
+  return size;
+}
+
+Picture decode_jpeg(std::string_view bytes) {
+  Errors errors;
+  jpeg_decompress_struct codec{.err = &errors};
+  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup(&codec,
+                                                                                            jpeg_destroy_decompress);
+  read_header(bytes, codec, errors);
   Picture picture(codec.image_width, codec.image_height);
   const bool has_inks = codec.out_color_space == JCS_CMYK;
   if (!has_inks) codec.out_color_space = JCS_RGB;

@@ -31,10 +31,15 @@ uint32_t orientation_of(std::string_view exif) {
 
 }  // namespace
 
+bool lies_sideways(std::string_view exif) {
+  const uint32_t orientation = orientation_of(exif);
+  return orientation >= 5 && orientation <= 8;
+}
+
 Picture upright(Picture stored, std::string_view exif) {
   const uint32_t orientation = orientation_of(exif);
   if (orientation <= kUpright || orientation > 8) return stored;
-  const bool swap_axes = orientation >= 5;
+  const bool swap_axes = lies_sideways(exif);
   const bool mirror_x = orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
   const bool mirror_y = orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;
   Picture turned(swap_axes ? stored.height() : stored.width(), swap_axes ? stored.width() : stored.height());

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "formats/identify.h"
 #include "tasks/picture/codecs.h"
+#include "tasks/picture/size.h"
 
 namespace pliant {
 namespace {
@@ -41,6 +42,18 @@ Picture Picture::decode(std::string_view bytes, const std::string& name) {
   } catch (const Error& error) {
     fail("cannot read {}: {}", name, error.what());
   }
+}
+
+PictureSize upright_size(std::string_view bytes, const std::string& name) {
+  const FileKind kind = identify(bytes);
+  try {
+    if (kind == FileKind::kJpeg) return jpeg_size(bytes);
+    if (const auto size = kind == FileKind::kPng ? png_size(bytes) : std::nullopt) return *size;
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", name, error.what());
+  }
+  const Picture picture = Picture::decode(bytes, name);
+  return {picture.width(), picture.height()};
 }
 
 PictureExtras decode_extras(std::string_view bytes) {

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "tasks/picture/codecs.h"
 #include "tasks/picture/orientation.h"
+#include "tasks/picture/size.h"
 
 namespace pliant {
 namespace {
@@ -30,6 +31,11 @@ class PngReader {
     });
     const std::string_view exif = read_pixels(picture.bytes());
     return upright(std::move(picture), exif);
+  }
+
+  PictureSize read_size() {
+    read_header();
+    return {static_cast<int>(png_get_image_width(png_, info_)), static_cast<int>(png_get_image_height(png_, info_))};
   }
 
   PictureExtras read_extras() {
@@ -109,6 +115,11 @@ class PngReader {
 }  // namespace
 
 Picture decode_png(std::string_view bytes) { return PngReader(bytes).read(); }
+
+std::optional<PictureSize> png_size(std::string_view bytes) {
+  if (bytes.find("eXIf") != std::string_view::npos) return std::nullopt;
+  return PngReader(bytes).read_size();
+}
 
 PictureExtras png_extras(std::string_view bytes) { return PngReader(bytes).read_extras(); }
 
