@@ -204,7 +204,11 @@ def test_a_size_that_no_guard_sees_is_found_at_the_second_shape():
         assert dynamic_axes(torch2trt(module, [torch.randn(4, 3)])) == [[1]]
 
 
-def test_sizes_that_pytorch_traces_need_no_guard():
+@pytest.mark.parametrize("wraps_print", [False, True], ids=["as it is", "with print wrapped, as by Ray"])
+def test_sizes_that_pytorch_traces_need_no_guard(monkeypatch, wraps_print):
+    if wraps_print:
+        monkeypatch.setattr("builtins.print", lambda *words, show=print, **options: show(*words, **options))
+
     def forward(x):
         rows, columns = x.shape
         print(x.shape, f"{x.size()} has {rows} rows")

@@ -135,6 +135,8 @@ def _operation_of(frame: FrameType) -> str:
 
 def _makes_text(frame: FrameType) -> bool:
     """`shape.numel()` and `numpy.zeros(shape)` read a shape as printing does, so only the code tells them apart."""
+    if frame.f_code is getattr(print, "__code__", None):  # Ray and others put a function of their own in its place
+        return True
     spans = [range(start, end) for start, end, line in frame.f_code.co_lines() if line == frame.f_lineno]
     line = [step for step in dis.get_instructions(frame.f_code) if any(step.offset in span for span in spans)]
     current = [step for step in line if step.offset <= frame.f_lasti][-1]
