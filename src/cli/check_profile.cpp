@@ -94,8 +94,19 @@ void print_report(const Report& report) {
 
 Command with_profile_options(Command check) {
   const std::vector<Option> options{
-      {"--minShapes", "a:1x3x32x32,...", "A profile for trtexec, with --optShapes and --maxShapes"},
-      {"--trt-min-shapes", "a:[1,3,32,32] ...", "A profile for Polygraphy, with --trt-opt-shapes and --trt-max-shapes"},
+      {"--minShapes", "a:1x3x32x32,...",
+       "A profile for trtexec: its least shapes. A whole line of trtexec's works too"},
+      {"--optShapes", "SHAPES", "Its usual shapes"},
+      {"--maxShapes", "SHAPES", "Its greatest shapes"},
+      {"--shapes", "SHAPES", "The shapes that trtexec runs"},
+      {"--onnx", "FILE", "MODEL, as trtexec names it"},
+      {"--trt-min-shapes", "a:[1,3,32,32] ...", "A profile for Polygraphy: its least shapes"},
+      {"--trt-opt-shapes", "SHAPES", "Its usual shapes"},
+      {"--trt-max-shapes", "SHAPES", "Its greatest shapes"},
+      {"--input-shapes", "SHAPES", "The shapes that Polygraphy runs"},
+      {"--min-scale", "1 3 320 320", "A profile for mmdet2trt: its least shape"},
+      {"--opt-scale", "SHAPE", "Its usual shape"},
+      {"--max-scale", "SHAPE", "Its greatest shape"},
       {"--profile", "FILE", "A profile or config of Triton, ONNX Runtime, torch2trt, mmdet2trt or mmdeploy"},
       {"--target", "RELEASE", "List what tensorrt-8.4, tensorrt-8.6 or tensorrt-10 would refuse in the model"}};
   check.options.insert(check.options.end(), options.begin(), options.end());

@@ -97,8 +97,14 @@ Tensors with_input_set(Tensors given, const std::string& path, const std::option
 }
 
 Shapes complete_shapes(const CommandLine& line, const Graph& graph, const Tensors& given) {
-  Shapes shapes = given_shapes(line, input_names(graph));
+  const std::vector<std::string> names = input_names(graph);
+  Shapes shapes = given_shapes(line, names);
   for (const auto& [name, tensor] : given) {
+    // Else a mistyped name would show only as a shape that is missing.
+    if (std::ranges::count(names, name) == 0 && !graph.weights.contains(name)) {
+      fail("the model has no input '{}'; it takes {}{}", name, names.empty() ? "none" : quoted_list(names),
+           suggestion(name, names));
+    }
     const Shape& shape = shapes.emplace(name, tensor.shape()).first->second;
     if (shape != tensor.shape()) {
       fail("--shape says that '{}' is {}, but its array is {}", name, to_string(shape), to_string(tensor.shape()));

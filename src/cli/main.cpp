@@ -34,7 +34,9 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
     if (command.name == name) return command;
     names.push_back(command.name);
   }
-  const std::string near = suggestion(name, names);
+  std::vector<std::string> first_words = names;
+  first_words.insert(first_words.end(), {"help", "--help", "--version"});
+  const std::string near = suggestion(name, first_words);
   fail("pliant has no command '{}'{}", name, near.empty() ? "; its commands are " + quoted_list(names) : near);
 }
 

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/fail.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/number_lists.h"
 #include "graph/model_data.h"
@@ -33,8 +34,11 @@ std::pair<std::string, std::string> split_assignment(const std::string& option, 
     }
   }
   if (inputs.empty()) fail("{} {}: this model has no inputs", option, word);
-  if (const size_t at = word.rfind('='); at != std::string::npos) {
-    const std::string name = word.substr(0, at);
+  const bool has_equals = word.find('=') != std::string::npos;
+  const size_t sign = word.rfind(has_equals ? '=' : ':');
+  const std::string name = word.substr(0, sign);
+  // A colon may be part of a path, so it ends a name only if that is nearly an input's.
+  if (has_equals || (sign != std::string::npos && !path_exists(word) && !suggestion(name, inputs).empty())) {
     fail("{} {}: the model has no input '{}', only {}{}", option, word, name, quoted_list(inputs),
          suggestion(name, inputs));
   }

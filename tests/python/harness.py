@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +32,24 @@ def pliant(*words, status=0, env=None, timeout=120, **options):
 
 def pliant_json(*words, **options):
     return json.loads(pliant(*words, "--json", **options).stdout)
+
+
+def command_names():
+    return re.findall(r"^  (\w+)  ", pliant("--help").stdout, re.MULTILINE)
+
+
+def installed_package(scratch):
+    """The environment of a process that finds the entry points of pyproject.toml, as if the package were installed."""
+    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    folder = scratch / "site" / "pliant-0.dist-info"
+    folder.mkdir(parents=True)
+    (folder / "METADATA").write_text("Name: pliant\nVersion: 0\n")
+    lines = [line for group, points in groups.items() for line in (f"[{group}]", *map(" = ".join, points.items()))]
+    (folder / "entry_points.txt").write_text("\n".join(lines))
+    return PACKAGE_ENV | {
+        "PYTHONPATH": f"{folder.parent}:{PACKAGE_ENV['PYTHONPATH']}",
+        "PATH": f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
 
 
 def run_sets(model_path, input_sets, folder, *options, status=0):

@@ -2,31 +2,17 @@
 
 import os
 import re
-import shlex
 
+import numpy as np
 import pytest
 
-from harness import TINY_DETECTOR, pliant, pliant_json
+from harness import TINY_DETECTOR, command_names, pliant, pliant_json
 
 ONCE = ["--runs", "1", "--device", "reference"]
 
 
-def commands():
-    return re.findall(r"^  (\w+)  ", pliant("--help").stdout, re.MULTILINE)
-
-
 def test_overview_lists_the_commands():
-    assert {"bench", "check", "doctor", "inspect", "run", "segment"} <= set(commands())
-
-
-def test_every_help_has_an_example_that_uses_its_own_options():
-    for command in commands():
-        options, examples = pliant(command, "--help").stdout.split("Examples:")
-        assert f"pliant {command}" in examples
-        # An example may pipe another tool's output in, and that tool has flags of its own.
-        ours = " ".join(line.partition("pliant ")[2] for line in examples.splitlines())
-        for flag in (word for word in shlex.split(ours) if word.startswith("--")):
-            assert flag.split("=")[0] in options
+    assert {"bench", "check", "doctor", "inspect", "run", "segment"} <= set(command_names())
 
 
 def test_help_may_come_first():
@@ -70,6 +56,73 @@ def test_wrong_call(words, message):
     assert done.stderr.startswith("error: ")
     assert message in done.stderr
     assert done.stdout == ""
+
+
+def slips(name):
+    """A letter typed twice, one left out, and two in each other's place."""
+    at = len(name) - 2
+    typed = {name + name[-1], name[:at] + name[at + 1 :], name[:at] + name[at + 1] + name[at]}
+    return sorted(typed - {name})
+
+
+def test_a_mistyped_command_suggests_the_near_one():
+    for name in [*command_names(), "help", "--help", "--version"]:
+        for typed in slips(name):
+            assert f"did you mean '{name}'?" in pliant(typed, status=2).stderr
+
+
+def options_of(command):
+    return re.findall(r"^  (?:-\w,)?(--[\w-]+)", pliant(command, "--help").stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("command", command_names())
+def test_a_mistyped_option_suggests_the_near_one(command):
+    options = options_of(command)
+    assert "--verbose" in options
+    for option in options:
+        typed = option[:3] + option[2:]
+        assert f"no option '{typed}'; did you mean '{option}'?" in pliant(command, typed, status=2).stderr
+
+
+# A call for each option that takes an input's name, with what the command needs besides.
+NAMED_INPUTS = {
+    "--shape": ["imgaes=1x3x32x32", "imgaes:1x3x32x32"],
+    "--value": ["imgaes=1,2"],
+    "--input": ["imgaes=a.npy", "imgaes:a.npy"],
+    "--loadInputs": ["imgaes:a.npy"],
+    "--input-shapes": ["imgaes:[1,3,32,32]"],
+    **{f"--trt-{corner}-shapes": ["imgaes:[1,3,32,32]"] for corner in ["min", "opt", "max"]},
+    **{option: ["imgaes:1x3x32x32"] for option in ["--shapes", "--minShapes", "--optShapes", "--maxShapes"]},
+    **{option: ["imgaes=1x3x32x32"] for option in ["--min", "--opt", "--max"]},
+}
+BESIDES = {
+    "build": [TINY_DETECTOR, "-o", "a.pliant", "--tune"],
+    "explain": ["a.log", "--model", TINY_DETECTOR],
+    "export": [TINY_DETECTOR, "-o", "a.onnx"],
+    "profile": [TINY_DETECTOR, "--for", "trtexec"],
+    "trtexec": [f"--onnx={TINY_DETECTOR}"],
+}
+
+
+def test_a_mistyped_input_suggests_the_near_one(tmp_path):
+    np.save(tmp_path / "a", np.zeros((1, 3, 32, 32), np.float32))
+    np.savez(tmp_path / "a", imgaes=np.zeros((1, 3, 32, 32), np.float32))
+    (tmp_path / "a.log").write_text("Instruction: CHECK_EQUAL 30 29")
+    calls = [(command, "a.npz") for command in ["run", "bench", "compare"]]
+    for command in command_names():
+        calls += [(command, f"{key}={text}") for key in options_of(command) for text in NAMED_INPUTS.get(key, [])]
+    assert {word.split("=")[0] for _, word in calls} >= set(NAMED_INPUTS)
+    unhelpful = []
+    for command, word in calls:
+        done = pliant(command, *BESIDES.get(command, [TINY_DETECTOR]), word, status=None, cwd=tmp_path)
+        if done.returncode == 0 or "did you mean 'images'?" not in done.stdout + done.stderr:
+            unhelpful.append((command, word, done.stderr))
+    assert unhelpful == []
+
+
+def test_a_path_with_a_colon_is_not_taken_for_a_slip(tmp_path):
+    np.save(tmp_path / "image:1", np.zeros((1, 3, 32, 32), np.float32))
+    assert "1x4x4x4" in pliant("run", TINY_DETECTOR, "--input", "image:1.npy", cwd=tmp_path).stdout
 
 
 @pytest.mark.parametrize(

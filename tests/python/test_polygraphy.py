@@ -1,10 +1,7 @@
 """The real Polygraphy with pliant's runner, and its files in `pliant run`."""
 
 import json
-import os
 import subprocess
-import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +11,7 @@ from polygraphy.comparator import IterationResult, RunResults
 from polygraphy.json import load_json, save_json
 
 import harness
-from harness import PROGRAM, ROOT, TINY_DETECTOR, assert_same, load_npz, make_model, pliant, port, save_model
+from harness import ROOT, TINY_DETECTOR, assert_same, load_npz, make_model, pliant, port, save_model
 
 # Their bytes leave each remainder by three, which base64 pads in three ways.
 FEEDS = [{'é"x': np.arange(count, dtype=np.float32) - 1, "step": np.array(count)} for count in (3, 4, 5)]
@@ -35,17 +32,7 @@ def files(tmp_path, monkeypatch):
 
 @pytest.fixture
 def installed(tmp_path):
-    """The environment of a process that finds the entry points of pyproject.toml, as if the package were installed."""
-    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
-    folder = tmp_path / "site" / "pliant-0.dist-info"
-    folder.mkdir(parents=True)
-    (folder / "METADATA").write_text("Name: pliant\nVersion: 0\n")
-    lines = [line for group, points in groups.items() for line in (f"[{group}]", *map(" = ".join, points.items()))]
-    (folder / "entry_points.txt").write_text("\n".join(lines))
-    return harness.PACKAGE_ENV | {
-        "PYTHONPATH": f"{folder.parent}:{harness.PACKAGE_ENV['PYTHONPATH']}",
-        "PATH": f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
-    }
+    return harness.installed_package(tmp_path)
 
 
 def save_results(path, iterations):

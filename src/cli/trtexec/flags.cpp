@@ -14,12 +14,15 @@ namespace {
 
 /// pliant's additions, which all take a value. Without one, --threads is trtexec's.
 const std::vector<std::string> kOwnFlags{"--precision", "--threads", "--graph"};
+/// The parser takes these, for every command.
+const std::vector<std::string> kCommonFlags{"--help", "--verbose", "--plugin"};
 
 std::string name_of(const std::string& word) { return word.substr(0, word.find('=')); }
 bool is_own(const std::string& word) { return std::ranges::count(kOwnFlags, name_of(word)) > 0; }
 
 [[noreturn]] void refuse_unknown(const std::string& name) {
   std::vector<std::string> known = kOwnFlags;
+  known.insert(known.end(), kCommonFlags.begin(), kCommonFlags.end());
   for (const interop::TrtexecFlag& flag : interop::trtexec_flags()) known.push_back(flag.name);
   const std::string near = suggestion(name, known);
   fail("'pliant trtexec' has no option '{}'{}", name, near.empty() ? "; see 'pliant trtexec --help'" : near);
@@ -38,7 +41,7 @@ std::optional<std::string> value_of(std::span<const std::string> words) {
 
 size_t flag_length(std::span<const std::string> words) {
   const std::string name = name_of(words[0]);
-  if (!name.starts_with("--") || name == "--help" || name == "--verbose" || name == "--plugin") return 0;
+  if (!name.starts_with("--") || std::ranges::count(kCommonFlags, name) > 0) return 0;
   if (is_own(name)) return words[0] == name && words.size() > 1 && !words[1].starts_with('-') ? 2 : 1;
   return std::max<size_t>(interop::trtexec_flag_length(words), 1);
 }
