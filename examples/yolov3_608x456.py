@@ -4,10 +4,13 @@ MODEL is your .weights file beside its .cfg, or your mmdetection checkpoint. Wit
 `pliant` must be on the path.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 from PIL import Image
@@ -20,6 +23,16 @@ def pliant(*words: object, status: int = 0) -> None:
     print("\n$", *command, flush=True)
     if subprocess.run(command, stderr=subprocess.STDOUT, check=False).returncode != status:
         sys.exit(1)
+
+
+def post(address: str, width: int) -> int:
+    """Sends a black picture as Triton's clients do. Returns the answer's status."""
+    pixels = {"name": "input", "datatype": "FP32", "shape": [1, 3, 608, width], "data": [0] * (3 * 608 * width)}
+    connection = HTTPConnection(address)
+    connection.request("POST", "/v2/models/yolov3/infer", json.dumps({"inputs": [pixels]}))
+    answer = connection.getresponse()
+    print(f"width {width}: {answer.status}", json.load(answer).get("error", answer.reason).splitlines()[0])
+    return answer.status
 
 
 with tempfile.TemporaryDirectory() as name:
@@ -35,3 +48,15 @@ with tempfile.TemporaryDirectory() as name:
     pliant("check", engine, "--shape", "1x3x608x456", status=1)
     # `detect` pads by itself, and gives boxes in the picture's own pixels.
     pliant("detect", picture, "--model", engine, "--size", 0, "--max-objects", 5, "-v")
+
+    # A server refuses the same width, and lives to answer the next request.
+    serve = ["pliant", "serve", str(engine), "--http-port=0", "--grpc-port=off", "--metrics-port=off", "--json"]
+    print("\n$", *serve, flush=True)
+    with subprocess.Popen(serve, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout
+            address = urlsplit(json.loads(server.stdout.readline())["http"]).netloc
+            statuses = [post(address, 456), post(address, 473)]
+        finally:
+            server.terminate()
+    sys.exit(0 if statuses == [400, 200] else 1)

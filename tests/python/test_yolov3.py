@@ -120,6 +120,8 @@ def test_the_example_explains_the_width_and_then_detects(darknet):
     printed = subprocess.run(command, env=os.environ | path, check=True, capture_output=True, text=True).stdout
     for words in ("width 456", "Concat", "30 and 29", "448, 473", "padded to 473x608", "5 objects"):
         assert words in printed
+    assert "width 456: 400 'input' cannot be 1x3x608x456" in printed
+    assert "width 473: 200" in printed
 
 
 def test_limits_may_be_looser_than_the_config(checkpoint, tmp_path):
