@@ -49,7 +49,8 @@ Command describe() {
        .summary = "Say whether a model accepts some shapes; if not, why, and what would work",
        .options = {model_option(), shape_option(), value_option(), graph_option(), json_option()},
        .examples = {"pliant check yolov3.onnx --shape 1x3x608x456",
-                    "pliant check decoder.onnx --shape masks=1x1x256x256 --value orig_im_size=480,640"},
+                    "pliant check decoder.onnx --shape point_coords=1x2x2 --shape point_labels=1x2 "
+                    "--value orig_im_size=480,640"},
        .run = check});
 }
 

@@ -151,7 +151,7 @@ Command describe() {
                   allow_non_finite_option(),
                   threads_option(),
                   json_option()},
-      .examples = {"pliant run yolov3.onnx --input images=picture.npy -o outputs.npz",
+      .examples = {"pliant run yolov3.onnx --input picture.npy -o outputs.npz",
                    "pliant run yolov3.onnx small.npz wide.npz tall.npz -o results/",
                    "pliant run yolov3.onnx --load-inputs inputs.json --load-outputs onnxrt.json"},
       .run = run};

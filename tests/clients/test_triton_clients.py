@@ -15,7 +15,9 @@ import tritonclient.grpc
 import tritonclient.http
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from harness import TINY_DETECTOR, assert_same, onnxruntime_outputs
+from harness import TINY_DETECTOR, assert_same, onnxruntime_outputs, pliant
+from manual import blocks
+from seeded_yolov3 import SeededYoloV3
 from serving import Server, add_model, normal, scaling
 
 pytestmark = pytest.mark.full
@@ -162,3 +164,14 @@ def test_perf_analyzer(server, tmp_path, words):
     after = server.statistics("tiny")["inference_stats"]
     assert after["success"]["count"] > before["success"]["count"]
     assert after["fail"] == before["fail"]
+
+
+def test_the_client_in_the_docs(tmp_path):
+    (snippet,) = blocks("docs/serving.md", "python")
+    weights = SeededYoloV3(classes=3, width=4, depths=(1, 1, 1, 1, 1)).save(tmp_path)
+    pliant("build", weights, "-o", tmp_path / "yolov3.pliant")
+    names = {}
+    with Server(tmp_path / "yolov3.pliant") as running:
+        assert snippet.count("localhost:8000") == 1
+        exec(snippet.replace("localhost:8000", f"localhost:{running.port}"), names)
+    assert names["boxes"].shape == (1, 300, 4)
