@@ -48,5 +48,24 @@ TEST(Arena, LiveTensorsNeverOverlapAndLittleIsWasted) {
   }
 }
 
+TEST(Arena, ATransformersResidualsLeaveNoGaps) {
+  Plan plan{.dims = std::make_shared<DimPool>()};
+  const auto step = [&](int64_t width, const std::vector<BufferId>& sources) {
+    const BufferId result = plan.add_temporary(DType::kF32, {width * 1024});
+    Step& added = plan.steps.emplace_back(Step{Map(), {1}});
+    for (const BufferId source : sources) added.stores.push_back({plan.load(result, {0}), plan.load(source, {0})});
+    return result;
+  };
+  plan.buffers.push_back({.role = BufferRole::kInput, .shape = {1}});
+  BufferId x = step(5, {0});
+  for (const int64_t padded : {6, 6, 5, 6, 6, 5}) {  // attention in windows pads its input
+    x = step(5, {x, step(padded, {step(3 * padded, {step(padded, {x})})})});
+    x = step(5, {x, step(20, {step(5, {x})})});
+  }
+  const Binding binding = bind_plan(plan, {});
+  EXPECT_EQ(live_peak(plan, binding), sizeof(float) * 1024 * (5 + 20 + 5));
+  EXPECT_EQ(binding.arena_bytes, live_peak(plan, binding));
+}
+
 }  // namespace
 }  // namespace pliant::testing
