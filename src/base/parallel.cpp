@@ -14,12 +14,12 @@ namespace {
 // Compiling one kernel, the largest user, takes a few hundred MB.
 constexpr size_t kMostThreads = 16;
 
+}  // namespace
+
 size_t usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
 }
-
-}  // namespace
 
 void run_in_parallel(size_t count, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;

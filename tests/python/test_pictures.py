@@ -52,6 +52,17 @@ def test_kinds(redraw, tmp_path, kind, mode, options):
     np.testing.assert_allclose(redraw(path), as_pillow_reads(path), rtol=0, atol=1 if kind == "JPEG" else 0)
 
 
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [*(("RGB", {"subsampling": kind}) for kind in range(3)), ("RGB", {"restart_marker_blocks": 7}), ("CMYK", {})],
+)
+def test_a_jpeg_that_threads_share_has_no_seams(redraw, tmp_path, mode, options):
+    noise = np.random.default_rng(0).integers(0, 256, (413, 531, 3), np.uint8)
+    path = tmp_path / "large.jpg"
+    Image.fromarray(noise).convert(mode).save(path, quality=95, **options)
+    np.testing.assert_allclose(redraw(path), as_pillow_reads(path), rtol=0, atol=1)
+
+
 def test_sixteen_bits_are_scaled(redraw, tmp_path):
     grey = np.asarray(photo("L"))
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")

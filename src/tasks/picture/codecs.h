@@ -11,6 +11,8 @@
 namespace pliant {
 
 Picture decode_jpeg(std::string_view bytes);
+/// The same pixels for any `most_threads`. decode_jpeg shares the cores among the calls in progress.
+Picture decode_jpeg_with(std::string_view bytes, size_t most_threads);
 Picture decode_png(std::string_view bytes);
 Picture decode_webp(std::string_view bytes);
 Picture decode_bmp(std::string_view bytes);

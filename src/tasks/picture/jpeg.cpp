@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <array>
+#include <atomic>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -10,6 +13,7 @@
 // clang-format on
 
 #include "base/fail.h"
+#include "base/parallel.h"
 #include "tasks/picture/codecs.h"
 #include "tasks/picture/orientation.h"
 #include "tasks/picture/size.h"
@@ -19,6 +23,9 @@ namespace {
 
 constexpr int kQuality = 92;
 constexpr int kExifMarker = JPEG_APP0 + 1;
+/// More threads gain little, since the last must read every code. A smaller band is not worth starting a thread.
+constexpr size_t kMostBands = 4;
+constexpr size_t kLeastBandBytes = size_t{128} << 10;
 
 /// By default libjpeg prints its errors and exits, and paints the rest of a truncated picture grey.
 struct Errors : jpeg_error_mgr {
@@ -45,14 +52,6 @@ struct Errors : jpeg_error_mgr {
   bool reached_end = false;
 };
 
-std::string_view exif_of(const jpeg_decompress_struct& codec) {
-  for (jpeg_saved_marker_ptr marker = codec.marker_list; marker != nullptr; marker = marker->next) {
-    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (data.starts_with("Exif")) return data;
-  }
-  return {};
-}
-
 /// JPEG files store inks inverted, as Photoshop does: 255 is none.
 void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
   for (size_t at = 0; at < inks.size(); at += 4) {
@@ -60,49 +59,104 @@ void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
   }
 }
 
-void read_header(std::string_view bytes, jpeg_decompress_struct& codec, Errors& errors) {
-  errors.run(codec, [&] {
-    jpeg_create_decompress(&codec);
-    jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-    jpeg_save_markers(&codec, kExifMarker, 0xffff);
-    jpeg_read_header(&codec, TRUE);
-  });
+/// A file whose header has been read.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) {
+    errors_.run(codec_, [&] {
+      jpeg_create_decompress(&codec_);
+      jpeg_mem_src(&codec_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_save_markers(&codec_, kExifMarker, 0xffff);
+      jpeg_read_header(&codec_, TRUE);
+    });
+  }
+
+  PictureSize size() const { return {static_cast<int>(codec_.image_width), static_cast<int>(codec_.image_height)}; }
+
+  std::string_view exif() const {
+    for (jpeg_saved_marker_ptr marker = codec_.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (data.starts_with("Exif")) return data;
+    }
+    return {};
+  }
+
+  /// A file of several scans is read whole before its first row, so skipping rows would save little.
+  bool skips_rows_cheaply() { return jpeg_has_multiple_scans(&codec_) == 0 && codec_.arith_code == 0; }
+
+  /// The rows that are coded together.
+  int block_height() const { return codec_.max_v_samp_factor * DCTSIZE; }
+
+  /// Once only. `top` is a multiple of block_height().
+  void read_rows(int top, int bottom, Picture& picture) {
+    const bool has_inks = codec_.out_color_space == JCS_CMYK;
+    if (!has_inks) codec_.out_color_space = JCS_RGB;
+    std::vector<uint8_t> inks(has_inks ? size_t{4} * picture.width() : 0);
+    errors_.run(codec_, [&] {
+      jpeg_start_decompress(&codec_);
+      if (top > 0) jpeg_skip_scanlines(&codec_, top);
+      for (int y = top; y < bottom; ++y) {
+        JSAMPROW row = has_inks ? inks.data() : picture.pixel(0, y);
+        jpeg_read_scanlines(&codec_, &row, 1);
+        inks_to_rgb(inks, picture.pixel(0, y));
+      }
+    });
+    // A progressive file that is cut between two scans decodes without complaint, only blurred.
+    if (errors_.reached_end && codec_.progressive_mode != 0) fail("it is truncated");
+  }
+
+ private:
+  Errors errors_;
+  jpeg_decompress_struct codec_{.err = &errors_};
+  std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup_{&codec_,
+                                                                                       jpeg_destroy_decompress};
+};
+
+/// The first row of each band, and then the height. A thread must still read the codes of the rows above its band, so
+/// each band is lower than the last, and all end together.
+std::vector<int> band_edges(int height, int block_height, size_t bands) {
+  constexpr double kShareBeyondCodes = 0.55;
+  const auto share_above = [](size_t band) { return 1 - std::pow(kShareBeyondCodes, band); };
+  std::vector<int> edges{0};
+  for (size_t band = 1; band < bands; ++band) {
+    const int edge = static_cast<int>(height * share_above(band) / share_above(bands)) / block_height * block_height;
+    if (edge > edges.back()) edges.push_back(edge);
+  }
+  edges.push_back(height);
+  return edges;
 }
 
 }  // namespace
 
 PictureSize jpeg_size(std::string_view bytes) {
-  Errors errors;
-  jpeg_decompress_struct codec{.err = &errors};
-  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup(&codec,
-                                                                                            jpeg_destroy_decompress);
-  read_header(bytes, codec, errors);
-  PictureSize size{static_cast<int>(codec.image_width), static_cast<int>(codec.image_height)};
-  if (lies_sideways(exif_of(codec))) std::swap(size.width, size.height);
+  const Decoder decoder(bytes);
+  PictureSize size = decoder.size();
+  if (lies_sideways(decoder.exif())) std::swap(size.width, size.height);
   return size;
 }
 
-Picture decode_jpeg(std::string_view bytes) {
-  Errors errors;
-  jpeg_decompress_struct codec{.err = &errors};
-  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup(&codec,
-                                                                                            jpeg_destroy_decompress);
-  read_header(bytes, codec, errors);
-  Picture picture(codec.image_width, codec.image_height);
-  const bool has_inks = codec.out_color_space == JCS_CMYK;
-  if (!has_inks) codec.out_color_space = JCS_RGB;
-  std::vector<uint8_t> inks(has_inks ? size_t{4} * picture.width() : 0);
-  errors.run(codec, [&] {
-    jpeg_start_decompress(&codec);
-    for (int y = 0; y < picture.height(); ++y) {
-      JSAMPROW row = has_inks ? inks.data() : picture.pixel(0, y);
-      jpeg_read_scanlines(&codec, &row, 1);
-      inks_to_rgb(inks, picture.pixel(0, y));
+Picture decode_jpeg_with(std::string_view bytes, size_t most_threads) {
+  Decoder first(bytes);
+  Picture picture(first.size().width, first.size().height);
+  const size_t bands =
+      first.skips_rows_cheaply() ? std::min(most_threads, picture.bytes().size() / kLeastBandBytes) : 1;
+  const std::vector<int> edges = band_edges(picture.height(), first.block_height(), bands);
+  run_in_parallel(edges.size() - 1, [&](size_t band) {
+    if (band == 0) {
+      first.read_rows(0, edges[1], picture);
+    } else {
+      Decoder(bytes).read_rows(edges[band], edges[band + 1], picture);
     }
   });
-  // A progressive file that is cut between two scans decodes without complaint, only blurred.
-  if (errors.reached_end && codec.progressive_mode != 0) fail("it is truncated");
-  return upright(std::move(picture), exif_of(codec));
+  return upright(std::move(picture), first.exif());
+}
+
+Picture decode_jpeg(std::string_view bytes) {
+  static std::atomic<size_t> in_progress = 0;
+  const size_t share = usable_cores() / ++in_progress;
+  const std::unique_ptr<std::atomic<size_t>, void (*)(std::atomic<size_t>*)> leaving(&in_progress,
+                                                                                     [](auto* count) { --*count; });
+  return decode_jpeg_with(bytes, std::min(share, kMostBands));
 }
 
 std::string encode_jpeg(const Picture& picture) {
