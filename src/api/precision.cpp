@@ -1,9 +1,9 @@
 #include "api/precision.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/fail.h"
+#include "base/letter_case.h"
 #include "base/pattern.h"
 #include "base/text.h"
 #include "graph/model_data.h"
@@ -41,10 +41,9 @@ std::string_view precision_name(Precision precision) {
 }
 
 Precision parse_precision(std::string_view name, std::string_view option) {
-  const auto lower = [](char c) { return static_cast<char>(std::tolower(static_cast<unsigned char>(c))); };
   std::vector<std::string> names;
   for (const Precision precision : {Precision::kAuto, Precision::kFp32, Precision::kFp16, Precision::kBf16}) {
-    if (std::ranges::equal(name, precision_name(precision), {}, lower)) return precision;
+    if (lower_case(name) == precision_name(precision)) return precision;
     names.emplace_back(precision_name(precision));
   }
   fail("{} cannot be '{}'; the choices are {}", option, name, quoted_list(names));

@@ -1,7 +1,7 @@
-#include <chrono>
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "cli/elapsed.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/options.h"
@@ -14,8 +14,6 @@
 namespace pliant::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int64_t kLeastRuns = 3;
 constexpr double kMegabyte = 1e6;
 
@@ -26,10 +24,6 @@ struct Measurement {
   RunPlan plan;
   size_t peak_bytes = 0;
 };
-
-double milliseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
 
 size_t total_bytes(const Tensors& tensors) {
   size_t bytes = 0;

@@ -3,6 +3,7 @@
 
 #include "base/fail.h"
 #include "base/half.h"
+#include "base/letter_case.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/inputs.h"
@@ -39,8 +40,7 @@ void warn_if_slow(double multiply_adds) {
 EngineOptions baseline_options(const CommandLine& line, const EngineOptions& subject) {
   EngineOptions baseline{
       .device = subject.device, .precision = Precision::kFp32, .threads = subject.threads, .graph = subject.graph};
-  std::string text = line.text("--against", "reference");
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string text = lower_case(line.text("--against", "reference"));
   const size_t comma = text.find(',');
   if (comma != std::string::npos) {
     baseline.device = trim_blanks(std::string_view(text).substr(0, comma));

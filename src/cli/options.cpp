@@ -1,10 +1,10 @@
 #include "cli/options.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/letter_case.h"
 #include "base/text.h"
 #include "cli/number_lists.h"
 #include "graph/model_data.h"
@@ -13,11 +13,6 @@ namespace pliant::cli {
 namespace {
 
 constexpr int kMostThreads = 4096;
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 bool contains(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();

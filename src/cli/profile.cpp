@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/letter_case.h"
 #include "base/text.h"
 #include "cli/json.h"
 #include "cli/number_lists.h"
@@ -30,7 +31,7 @@ std::optional<Syntax> syntax_of(std::string tool) {
       {"trtexec", Syntax::kTrtexec},  {"polygraphy", Syntax::kPolygraphy}, {"onnxruntime", Syntax::kOnnxRuntime},
       {"triton", std::nullopt},       {"torch2trt", Syntax::kTorch2trt},   {"mmdet2trt", Syntax::kMmdet2trt},
       {"mmdeploy", Syntax::kMmdeploy}};
-  for (char& c : tool) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  tool = lower_case(tool);
   std::vector<std::string> names;
   for (const auto& [name, syntax] : tools) {
     if (name == tool) return syntax;

@@ -1,18 +1,12 @@
 #include "cli/timed_run.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <fstream>
 
+#include "cli/elapsed.h"
+
 namespace pliant::cli {
-namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-}  // namespace
 
 TimedRun::TimedRun(const Engine& engine, const Tensors& inputs, const std::vector<std::string>& kept_on_host)
     : context_(engine) {

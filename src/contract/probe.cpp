@@ -83,12 +83,6 @@ ValidSet Probe::valid_sizes(Point point, int symbol) {
   }
 }
 
-std::vector<std::shared_ptr<const Variant>> Probe::variants_met() const {
-  std::vector<std::shared_ptr<const Variant>> met;
-  for (const View& view : views_) met.push_back(view.variant);
-  return met;
-}
-
 Probe::Filter only_on(SymbolSet symbols) {
   return [symbols = std::move(symbols)](const Variant& variant, size_t condition) {
     return includes(symbols, variant.symbols_of(condition));

@@ -33,8 +33,6 @@ class Probe {
 
   /// The sizes of one symbol that pass while the others stay at `point`.
   ValidSet valid_sizes(Point point, int symbol);
-  /// The variants met so far.
-  std::vector<std::shared_ptr<const Variant>> variants_met() const;
 
  private:
   struct View {

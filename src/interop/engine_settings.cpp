@@ -1,10 +1,10 @@
 #include "interop/engine_settings.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "api/precision.h"
 #include "base/fail.h"
+#include "base/letter_case.h"
 #include "base/pattern.h"
 #include "graph/model_data.h"
 #include "graph/subgraphs.h"
@@ -14,11 +14,6 @@ namespace pliant::interop {
 namespace {
 
 constexpr int64_t kMostThreads = 4096;
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 int thread_count(const std::string& value) {
   const std::optional<int64_t> count = whole_number(value);

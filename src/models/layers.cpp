@@ -111,4 +111,22 @@ Value Layers::attention(const Value& q, const Value& k, const Value& v, size_t r
   return op("MatMul", {op("Softmax", {scores}, {{"axis", int64_t{-1}}}), v});
 }
 
+Value Layers::projected_attention(const Value& queries, const Value& keys, const Value& values,
+                                  const std::string& layer, int64_t width, int64_t heads, const std::string& output) {
+  const int64_t inner = width_of(layer + ".q_proj");
+  if (inner % heads != 0) {
+    fail("the weight '{}.q_proj.weight' has {} rows, which do not divide into {} heads", layer, inner, heads);
+  }
+  const auto by_head = [&](const Value& x, const char* name) {
+    const Value projected = linear(x, layer + name, width, inner);
+    return transpose(reshape(projected, {0, 0, heads, inner / heads}), {0, 2, 1, 3});
+  };
+  const Value q = by_head(queries, ".q_proj");
+  const Value k = by_head(keys, ".k_proj");
+  const Value v = by_head(values, ".v_proj");
+  enter(layer);
+  const Value mixed = transpose(attention(q, k, v, 4, inner / heads), {0, 2, 1, 3});
+  return linear(reshape(mixed, {0, 0, inner}), layer + "." + output, inner, width);
+}
+
 }  // namespace pliant

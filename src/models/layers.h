@@ -48,6 +48,10 @@ class Layers : public GraphBuilder {
   /// softmax(q k' / sqrt(head_size) + bias) v, over [..., tokens, head_size].
   Value attention(const Value& q, const Value& k, const Value& v, size_t rank, int64_t head_size,
                   const Value& bias = "");
+  /// Attention by heads over [batch, tokens, width], with the layers q_proj, k_proj, v_proj and `output` inside
+  /// `layer`.
+  Value projected_attention(const Value& queries, const Value& keys, const Value& values, const std::string& layer,
+                            int64_t width, int64_t heads, const std::string& output = "out_proj");
 
   Value add(const Value& a, const Value& b) { return op("Add", {a, b}); }
   Value multiply(const Value& a, const Value& b) { return op("Mul", {a, b}); }

@@ -2,9 +2,9 @@
 #include <sstream>
 
 #include "support/scratch.h"
-#include "tasks/folder/describe.h"
 #include "tasks/folder/outline.h"
 #include "tasks/folder/runner.h"
+#include "tasks/json_text.h"
 #include "tasks/patterns.h"
 
 // tests/python/test_folders.py has whole runs.
@@ -83,7 +83,7 @@ TEST(Outline, OfNoiseStaysInThePicture) {
   }
 }
 
-TEST(Findings, TextStaysText) { EXPECT_EQ(json_string("é\"\\\n\xff"), "\"é\\\"\\\\\\u000a\uFFFD\""); }
+TEST(Findings, TextStaysText) { EXPECT_EQ(json_string("é\"\\\n\t\xff"), "\"é\\\"\\\\\\n\\u0009\uFFFD\""); }
 
 class BoxRun : public ::testing::Test {
  protected:

@@ -16,6 +16,7 @@
 #include "serve/kserve/http_routes.h"
 #include "serve/metrics/metrics.h"
 #include "serve/stop_signals.h"
+#include "tasks/json_text.h"
 
 namespace pliant::cli {
 namespace {

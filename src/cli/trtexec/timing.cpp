@@ -1,22 +1,16 @@
 #include "cli/trtexec/timing.h"
 
 #include <algorithm>
-#include <chrono>
 #include <future>
 
+#include "cli/elapsed.h"
 #include "runtime/backend.h"
 
 namespace pliant::cli::trtexec {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr double kDayInSeconds = 86'400;
 constexpr int64_t kMostStreams = 256;
-
-double milliseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
 
 /// A context with tensors of its own on the device.
 class Stream {

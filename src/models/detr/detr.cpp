@@ -90,20 +90,8 @@ class Detr {
   /// `x` plus what it finds by attending, normalised.
   Value attend(const Value& x, const std::string& layer, int64_t heads, const Value& queries, const Value& keys,
                const Value& values) {
-    const int64_t inner = net_.width_of(layer + ".q_proj");
-    if (inner % heads != 0) {
-      fail("the weight '{}.q_proj.weight' has {} rows, which do not divide into {} heads", layer, inner, heads);
-    }
-    const auto by_head = [&](const Value& input, const char* name) {
-      const Value projected = net_.linear(input, layer + name, width_, inner);
-      return net_.transpose(net_.reshape(projected, {0, 0, heads, inner / heads}), {0, 2, 1, 3});
-    };
-    const Value q = by_head(queries, ".q_proj");
-    const Value k = by_head(keys, ".k_proj");
-    const Value v = by_head(values, ".v_proj");
-    net_.enter(layer);
-    Value y = net_.reshape(net_.transpose(net_.attention(q, k, v, 4, inner / heads), {0, 2, 1, 3}), {0, 0, inner});
-    y = net_.linear(y, layer + (renamed_ ? ".o_proj" : ".out_proj"), inner, width_);
+    const Value y =
+        net_.projected_attention(queries, keys, values, layer, width_, heads, renamed_ ? "o_proj" : "out_proj");
     return net_.layer_norm(net_.add(x, y), layer + "_layer_norm", width_, kEpsilon);
   }
 

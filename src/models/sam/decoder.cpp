@@ -138,20 +138,7 @@ class Decoder {
   }
 
   Value attention(const Value& queries, const Value& keys, const Value& values, const std::string& layer) {
-    const int64_t inner = net_.width_of(layer + ".q_proj");
-    if (inner % heads_ != 0) {
-      fail("the weight '{}.q_proj.weight' has {} rows, which do not divide into {} heads", layer, inner, heads_);
-    }
-    const auto project = [&](const Value& x, const char* name) {
-      const Value projected = net_.linear(x, layer + name, width_, inner);
-      return net_.transpose(net_.reshape(projected, {0, 0, heads_, inner / heads_}), {0, 2, 1, 3});
-    };
-    const Value q = project(queries, ".q_proj");
-    const Value k = project(keys, ".k_proj");
-    const Value v = project(values, ".v_proj");
-    net_.enter(layer);
-    const Value mixed = net_.transpose(net_.attention(q, k, v, 4, inner / heads_), {0, 2, 1, 3});
-    return net_.linear(net_.reshape(mixed, {0, 0, inner}), layer + ".out_proj", inner, width_);
+    return net_.projected_attention(queries, keys, values, layer, width_, heads_);
   }
 
   /// Adds to `target` what it finds in `source`.

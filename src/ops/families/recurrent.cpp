@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cctype>
 
+#include "base/letter_case.h"
 #include "ops/compose.h"
 #include "ops/registry.h"
 #include "ops/routines.h"
@@ -39,9 +39,8 @@ std::vector<Activation> activations_of(const OpContext& op, const std::vector<st
   auto alpha = alphas.begin(), beta = betas.begin();
   std::vector<Activation> activations;
   for (const std::string& name : names) {
-    const auto known = std::ranges::find_if(kActivations, [&](const KnownActivation& candidate) {
-      return std::ranges::equal(name, candidate.name, {}, [](unsigned char letter) { return std::tolower(letter); });
-    });
+    const auto known = std::ranges::find_if(
+        kActivations, [&](const KnownActivation& candidate) { return lower_case(name) == candidate.name; });
     if (known == kActivations.end()) fail_unsupported("the activation '{}'", name);
     Activation& activation = activations.emplace_back(known->activation);
     if (known->parameters >= 1 && alpha != alphas.end()) activation.alpha = *alpha++;

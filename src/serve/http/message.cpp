@@ -4,7 +4,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "tasks/unicode.h"
+#include "tasks/json_text.h"
 
 namespace pliant::serve {
 
@@ -40,21 +40,6 @@ Response error_response(int status, std::string_view message) {
 Response error_response(const std::exception_ptr& error) {
   const Failure failure = failure_of(error);
   return error_response(failure.status, failure.message);
-}
-
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char32_t letter : decode_utf8(text)) {
-    if (letter == '\n') {
-      json += "\\n";
-    } else if (letter < ' ') {
-      json += fmt::format("\\u{:04x}", static_cast<int>(letter));
-    } else {
-      if (letter == '"' || letter == '\\') json += '\\';
-      append_utf8(json, letter);
-    }
-  }
-  return json + '"';
 }
 
 std::string percent_decoded(std::string_view text) {

@@ -51,8 +51,6 @@ Response error_response(int status, std::string_view message);
 /// With the status that `failure_of` gives.
 Response error_response(const std::exception_ptr& error);
 
-/// A JSON string, quotes included. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
 /// Throws a 400 for a broken escape or a NUL.
 std::string percent_decoded(std::string_view text);
 bool equal_in_any_case(std::string_view a, std::string_view b);

@@ -1,6 +1,6 @@
-#include <cctype>
 #include <nlohmann/json.hpp>
 
+#include "base/letter_case.h"
 #include "interop/plain_text.h"
 #include "serve/http/router.h"
 
@@ -34,9 +34,7 @@ void add_operation(Json& paths, const Route& route) {
     parameter["name"] = segment.substr(1, segment.size() - 2);
     operation["parameters"].push_back(std::move(parameter));
   }
-  std::string method = route.method;
-  for (char& letter : method) letter = static_cast<char>(std::tolower(letter));
-  paths[path][method] = std::move(operation);
+  paths[path][lower_case(route.method)] = std::move(operation);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "interop/plain_text.h"
 #include "serve/kserve/tensors.h"
+#include "tasks/json_text.h"
 
 namespace pliant::serve {
 namespace {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "base/text.h"
+#include "tasks/json_text.h"
 
 namespace pliant::serve {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/zip.h"
-#include "tasks/folder/describe.h"
+#include "tasks/json_text.h"
 #include "tasks/label/export.h"
 #include "tasks/segment/prompts.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "serve/metrics/gpu_readings.h"
+#include "tasks/json_text.h"
 
 namespace pliant::serve {
 namespace {

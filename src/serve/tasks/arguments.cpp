@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/config.h"
+#include "tasks/json_text.h"
 
 namespace pliant::serve {
 namespace {

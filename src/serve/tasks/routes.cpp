@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "formats/hub/download.h"
 #include "tasks/folder/describe.h"
+#include "tasks/json_text.h"
 #include "tasks/segment/prompts.h"
 
 namespace pliant::serve {

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "tasks/json_text.h"
 #include "tasks/picture/paint.h"
-#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {
@@ -28,24 +28,6 @@ std::string object_as_json(const FoundObject& object) {
 }
 
 }  // namespace
-
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char32_t letter : decode_utf8(text)) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    if (letter < ' ') {
-      quoted += fmt::format("\\u{:04x}", static_cast<int>(letter));
-    } else {
-      append_utf8(quoted, letter);
-    }
-  }
-  return quoted + '"';
-}
-
-std::string json_number(double value, int decimals) {
-  const double scale = std::pow(10.0, decimals);
-  return std::isfinite(value) ? fmt::format("{}", std::round(value * scale) / scale + 0.0) : "null";
-}
 
 std::string json_rle(const Mask& mask) {
   return fmt::format(R"({{"size":[{},{}],"counts":{}}})", mask.height, mask.width, json_string(mask.coco_counts()));

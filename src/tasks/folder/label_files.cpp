@@ -13,6 +13,7 @@
 #include "tasks/folder/covered_area.h"
 #include "tasks/folder/describe.h"
 #include "tasks/folder/outline.h"
+#include "tasks/json_text.h"
 #include "tasks/unicode.h"
 
 namespace pliant {

@@ -15,8 +15,8 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "tasks/folder/describe.h"
 #include "tasks/folder/listing.h"
+#include "tasks/json_text.h"
 
 namespace pliant {
 namespace {
