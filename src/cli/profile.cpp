@@ -11,6 +11,7 @@
 #include "interop/plain_text.h"
 #include "interop/profile/check_ranges.h"
 #include "interop/profile/triton_config.h"
+#include "interop/profile/triton_writing.h"
 
 namespace pliant::cli {
 namespace {

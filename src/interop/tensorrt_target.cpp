@@ -1,7 +1,6 @@
 #include "interop/tensorrt_target.h"
 
 #include <algorithm>
-#include <cctype>
 #include <unordered_set>
 #include <utility>
 
@@ -9,37 +8,18 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "contract/formula.h"
-#include "interop/graph_walk.h"
-#include "interop/plain_text.h"
+#include "graph/subgraphs.h"
+#include "interop/attributes.h"
 #include "interop/profile/check_ranges.h"
 
-// The facts are those of docs/operators.md in onnx/onnx-tensorrt at 8.4, 8.6 and 10.1, and of TensorRT's headers.
+// The facts are from the sources that tensorrt_release.cpp names.
 namespace pliant::interop {
 namespace {
 
-constexpr std::string_view kVersions[] = {"8.4", "8.6", "10"};
-constexpr int kTopOpset[] = {17, 17, 20};
 constexpr size_t kMostAxes = 8;
 constexpr int64_t kMostTopK = 3840;
 /// Each costs two more traces.
 constexpr int kMostIfsCompared = 16;
-
-/// The operators that each release added.
-constexpr std::string_view kOperators[] = {
-    " Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil Celu Clip"
-    " Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace DequantizeLinear Div Dropout"
-    " Einsum Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool"
-    " GlobalLpPool GlobalMaxPool Greater GreaterOrEqual HardSigmoid HardSwish Identity If ImageScaler"
-    " InstanceNormalization IsNaN LRN LSTM LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization LpPool"
-    " MatMul Max MaxPool Mean Min Mul Neg NonMaxSuppression Not Or PRelu Pad ParametricSoftplus Pow QuantizeLinear"
-    " RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2"
-    " ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape"
-    " Resize ReverseSequence Round ScaledTanh Scan Scatter ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign"
-    " Sin Sinh Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu"
-    " Tile TopK Transpose Unsqueeze Upsample Where Xor ",
-    " GridSample GroupNormalization IsInf LayerNormalization MeanVarianceNormalization Mod NonZero OneHot RoiAlign"
-    " Trilu ",
-    " CastLike DeformConv Gelu Hardmax Mish "};
 
 /// The inputs of a node that TensorRT takes as shape tensors.
 bool takes_sizes(const Node& node, size_t input) {
@@ -53,10 +33,7 @@ bool takes_sizes(const Node& node, size_t input) {
 class TargetCheck {
  public:
   TargetCheck(const Graph& graph, Release release, Report& report)
-      : graph_(graph),
-        release_(release),
-        name_(fmt::format("TensorRT {}", kVersions[static_cast<size_t>(release)])),
-        report_(report) {
+      : graph_(graph), release_(release), name_(fmt::format("TensorRT {}", version_of(release))), report_(report) {
     for (const Graph* each : graphs_within(graph)) {
       for (const auto& [name, weight] : each->weights) weights_.emplace(name, &weight);
       for (const Node& node : each->nodes) {
@@ -100,7 +77,7 @@ class TargetCheck {
   }
 
   void check_opset() {
-    const int top = kTopOpset[static_cast<size_t>(release_)];
+    const int top = top_opset(release_);
     const std::string text = fmt::format("the model uses opset {}, and {}", graph_.opset, name_);
     if (release_ == Release::kV10 && graph_.opset > top) {
       report_.warnings.push_back(
@@ -116,11 +93,8 @@ class TargetCheck {
     std::map<std::string, std::vector<const Node*>> by_operator;
     for (const Node* node : nodes_) by_operator[node->op].push_back(node);
     for (const auto& [op, nodes] : by_operator) {
-      const auto lists_it = [word = " " + op + " "](std::string_view list) {
-        return list.find(word) != std::string_view::npos;
-      };
-      const auto since = static_cast<size_t>(std::ranges::find_if(kOperators, lists_it) - kOperators);
-      if (since <= static_cast<size_t>(release_)) continue;
+      const std::optional<Release> since = first_release_with(op);
+      if (since && *since <= release_) continue;
       const std::string where =
           nodes[0]->name + (nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "");
       if (!nodes[0]->domain.empty() || op.ends_with("_TRT")) {
@@ -128,7 +102,7 @@ class TargetCheck {
         continue;
       }
       std::string message = fmt::format("{} has no {}: {}", name_, op, where);
-      if (since < std::size(kVersions)) message += fmt::format("\n  TensorRT {} has it", kVersions[since]);
+      if (since) message += fmt::format("\n  TensorRT {} has it", version_of(*since));
       if (op == "LayerNormalization") message += "; 'pliant export --target tensorrt-8.4' spells it out";
       const auto is_about_sizes = [&](const Node* node) {
         return !node->outputs.empty() && traced(node->outputs[0]) != nullptr && traced(node->outputs[0])->elements;
@@ -359,24 +333,6 @@ class TargetCheck {
 };
 
 }  // namespace
-
-Release release_named(const std::string& name) {
-  const size_t digit = std::min(name.find_first_of("0123456789"), name.size());
-  std::string tool;
-  for (const unsigned char c : name.substr(0, digit)) {
-    if (std::isalpha(c) != 0) tool += static_cast<char>(std::tolower(c));
-  }
-  const std::string version = name.substr(digit) + ".";
-  for (size_t release = 0; release < std::size(kVersions) && (tool == "tensorrt" || tool == "trt"); ++release) {
-    if (version.starts_with(std::string(kVersions[release]) + ".")) return static_cast<Release>(release);
-  }
-  fail("--target cannot be '{}'; the choices are 'tensorrt-8.4', 'tensorrt-8.6' and 'tensorrt-10'", name);
-}
-
-std::string source_of(Release release) {
-  return fmt::format("this comes from the documents of TensorRT {}; pliant did not run it",
-                     release == Release::kV10 ? "10.1" : kVersions[static_cast<size_t>(release)]);
-}
 
 void check_target(const Graph& graph, Release release, Report& report) { TargetCheck(graph, release, report).run(); }
 

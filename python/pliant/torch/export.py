@@ -17,7 +17,8 @@ from pliant import Model
 from pliant.torch.engine import GUARD_OUTPUT, NOTES_KEY
 from pliant.torch.example import Example
 from pliant.torch.guards import GuardRecorder
-from pliant.torch.respelling import Respelling, mended_exporter
+from pliant.torch.respelling import Respelling
+from pliant.torch.translations import mended_exporter
 
 Axis = tuple[str, int]
 """An input's name, and one of its axes."""

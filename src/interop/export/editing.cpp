@@ -4,7 +4,7 @@
 
 #include "graph/builder.h"
 #include "graph/pruning.h"
-#include "interop/graph_walk.h"
+#include "graph/subgraphs.h"
 
 namespace pliant::interop {
 namespace {

@@ -6,10 +6,11 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "contract/graph_contract.h"
+#include "graph/subgraphs.h"
 #include "interop/export/editing.h"
 #include "interop/export/rewrites.h"
-#include "interop/graph_walk.h"
 #include "interop/profile/range_fitter.h"
+#include "interop/tensorrt_target.h"
 
 namespace pliant::interop {
 namespace {

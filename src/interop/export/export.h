@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "interop/tensorrt_target.h"
+#include "interop/tensorrt_release.h"
 #include "pliant/contract.h"
 
 // A graph rewritten for runtimes that are poor at shape arithmetic.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "contract/probe.h"
-#include "interop/graph_walk.h"
+#include "graph/subgraphs.h"
 
 namespace pliant::interop {
 namespace {

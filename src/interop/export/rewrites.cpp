@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/element.h"
+#include "interop/attributes.h"
 #include "interop/export/editing.h"
-#include "interop/graph_walk.h"
 
 namespace pliant::interop {
 namespace {

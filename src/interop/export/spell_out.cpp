@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "base/onnx_type.h"
+#include "interop/attributes.h"
 #include "interop/export/editing.h"
 #include "interop/export/rewrites.h"
-#include "interop/graph_walk.h"
 
 namespace pliant::interop {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "contract/graph_contract.h"
+#include "graph/subgraphs.h"
 #include "interop/fixed_axis.h"
-#include "interop/graph_walk.h"
 #include "interop/log/explain.h"
 #include "interop/plain_text.h"
 #include "interop/profile/check_ranges.h"

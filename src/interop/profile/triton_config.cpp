@@ -10,51 +10,11 @@
 #include "interop/plain_text.h"
 #include "interop/profile/check_ranges.h"
 #include "interop/profile/literal.h"
+#include "interop/profile/triton_writing.h"
+#include "interop/triton_types.h"
 
 namespace pliant::interop {
 namespace {
-
-constexpr int64_t kAnySize = -1;
-
-std::string type_name(DType type) { return "TYPE_" + std::string(triton_type_name(type)); }
-
-/// Triton's dims leave out the batch axis and cannot be empty. With no batch axis, nor can a reshape.
-std::string dims_fields(Shape shape, bool batches, std::string_view separator) {
-  if (batches) shape.erase(shape.begin());
-  if (!batches && shape.empty()) shape = {1};
-  return shape.empty() ? fmt::format("dims: [1]{}reshape: {{ shape: [] }}", separator)
-                       : "dims: " + bracketed(shape, ", ");
-}
-
-std::string port_block(std::string_view side, const PortDescription& port, const Shape& shape, bool batches) {
-  return fmt::format("{} {{\n  name: {}\n  data_type: {}\n  {}\n}}\n", side, string_literal(port.name),
-                     type_name(port.type), dims_fields(shape, batches, "\n  "));
-}
-
-/// With -1 for each axis that can vary.
-Shape open_shape(const PortDescription& port) {
-  Shape shape;
-  for (const AxisDescription& axis : port.axes) shape.push_back(axis.size.value_or(kAnySize));
-  return shape;
-}
-
-/// Why Triton cannot treat axis 0 of every input and output as the batch; empty if it can.
-std::string batch_obstacle(const Graph& graph, const Description& description) {
-  for (const Port& input : graph.inputs) {
-    if (input.shape->empty() || (*input.shape)[0].size)
-      return fmt::format("'{}' is {}", input.name, declared_text(input));
-  }
-  for (const PortDescription& output : description.outputs) {
-    if (output.axes.empty() || output.axes[0].size)
-      return fmt::format("'{}' is {}", output.name, bracketed(open_shape(output), ", "));
-  }
-  return "";
-}
-
-bool rows_never_mix(const Description& description) {
-  return std::ranges::all_of(
-      description.inputs, [](const PortDescription& input) { return !input.axes.empty() && input.axes[0].is_batch; });
-}
 
 /// The values of a repeated field, whether they are listed or given one at a time.
 std::vector<const Literal*> repeated(const Literal& message, std::string_view key, std::string_view text) {
@@ -199,7 +159,7 @@ class ConfigCheck {
 
   void check_type(const Literal& message, const PortDescription& port) {
     const Literal* type = message.item("data_type");
-    const std::string wanted = type_name(port.type);
+    const std::string wanted = config_type_name(port.type);
     if (type == nullptr || type->text == wanted) return;
     const auto says = [&](std::string_view key, std::string_view value) {
       return config_.item(key) != nullptr && config_.item(key)->text == value;
@@ -350,12 +310,6 @@ class ConfigCheck {
 
 }  // namespace
 
-std::string_view triton_type_name(DType type) {
-  constexpr std::string_view kNames[] = {"BOOL",   "UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32",
-                                         "UINT64", "INT64", "FP16", "BF16",   "FP32",  "FP64"};
-  return kNames[static_cast<size_t>(type)];
-}
-
 bool is_triton_config(std::string_view text) {
   const std::string code = without_comments(plain_text(text));
   const auto has = [&](std::string_view word) { return code.find(word) != std::string::npos; };
@@ -365,26 +319,6 @@ bool is_triton_config(std::string_view text) {
 
 Report check_triton_config(const Contract& contract, std::string_view text) {
   return ConfigCheck(contract, text).run();
-}
-
-std::string write_triton_config(const Contract& contract, const RangeFitter& fitter, const Box& box) {
-  const Signature& signature = fitter.signature();
-  const Description description = contract.describe();
-  const bool batches = !description.inputs.empty() && batch_obstacle(signature.graph(), description).empty() &&
-                       rows_never_mix(description);
-  std::string config =
-      fmt::format("backend: \"onnxruntime\"\nmax_batch_size: {}\n", batches ? signature.shape_at(0, box[kMax])[0] : 0);
-  for (size_t input = 0; input < description.inputs.size(); ++input) {
-    Shape shape = signature.shape_at(input, box[kMin]);
-    const Shape largest = signature.shape_at(input, box[kMax]);
-    for (size_t axis = 0; axis < shape.size(); ++axis)
-      shape[axis] = shape[axis] == largest[axis] ? shape[axis] : kAnySize;
-    config += port_block("input", description.inputs[input], shape, batches);
-  }
-  for (const PortDescription& output : description.outputs)
-    config += port_block("output", output, open_shape(output), batches);
-  config.pop_back();
-  return config;
 }
 
 }  // namespace pliant::interop

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "interop/profile/triton_config.h"
+#include "interop/triton_types.h"
 
 namespace pliant::triton {
 namespace {
@@ -20,7 +21,7 @@ Json entry_for(const PortDescription& port, bool batches) {
   Shape dims;
   for (size_t axis = batches ? 1 : 0; axis < port.axes.size(); ++axis)
     dims.push_back(port.axes[axis].size.value_or(kAnySize));
-  Json entry{{"name", port.name}, {"data_type", "TYPE_" + std::string(interop::triton_type_name(port.type))}};
+  Json entry{{"name", port.name}, {"data_type", interop::config_type_name(port.type)}};
   entry["dims"] = dims.empty() ? Shape{1} : dims;
   if (dims.empty() && batches) entry["reshape"] = {{"shape", Json::array()}};
   return entry;

@@ -4,16 +4,14 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "interop/profile/triton_config.h"
+#include "interop/triton_types.h"
 
 namespace pliant::triton {
 namespace {
 
 DType element_type(DataType type, std::string_view input) {
   const std::string_view name = TRITONSERVER_DataTypeString(type);
-  for (auto each = uint8_t{0}; each <= static_cast<uint8_t>(DType::kF64); ++each) {
-    if (interop::triton_type_name(static_cast<DType>(each)) == name) return static_cast<DType>(each);
-  }
+  if (const std::optional<DType> known = interop::triton_type_named(name)) return *known;
   fail("'{}' is {}, which pliant does not support", input, name);
 }
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "interop/plain_text.h"
 #include "interop/profile/literal.h"
-#include "interop/profile/triton_config.h"
+#include "interop/triton_types.h"
 
 namespace pliant::serve {
 namespace {
@@ -202,12 +202,7 @@ void refuse_what_is_not_served(const Block& top) {
 
 std::string_view datatype_name(DType type) { return interop::triton_type_name(type); }
 
-std::optional<DType> datatype_named(std::string_view name) {
-  for (int type = 0; type <= static_cast<int>(DType::kF64); ++type) {
-    if (datatype_name(static_cast<DType>(type)) == name) return static_cast<DType>(type);
-  }
-  return std::nullopt;
-}
+std::optional<DType> datatype_named(std::string_view name) { return interop::triton_type_named(name); }
 
 ModelConfig read_config(std::string_view text) {
   const std::string plain = interop::plain_text(text);

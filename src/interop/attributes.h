@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/subgraphs.h"
+#include "graph/graph.h"
 
 namespace pliant::interop {
 
