@@ -4,16 +4,15 @@ Example: python bench/export_models.py build/models resnet50 yolov3 --seeded
 """
 
 import argparse
-import multiprocessing
 import sys
-import traceback
-import warnings
+from functools import partial
 from pathlib import Path
 
 import torch
 
 import networks
 from cases import SAM_CHECKPOINT
+from exporting import export_all, write_onnx
 
 
 @torch.no_grad()
@@ -21,29 +20,8 @@ def export(name: str, folder: Path, seeded: bool) -> None:
     network = networks.build(name, seeded)
     if seeded and network.whole_model is not None:
         network.whole_model.save_pretrained(folder / SAM_CHECKPOINT)
-    partial = folder / f"{name}.onnx.partial"
-    with warnings.catch_warnings(action="ignore"):  # The tracer warns of every size that it reads.
-        torch.onnx.export(
-            network.module,
-            tuple(network.inputs.values()),
-            str(partial),
-            input_names=list(network.inputs),
-            output_names=network.outputs,
-            dynamic_axes=network.free_axes,
-            opset_version=17,
-            dynamo=False,
-        )
-    partial.rename(folder / f"{name}.onnx")
-
-
-def try_export(name: str, folder: Path, seeded: bool) -> bool:
-    try:
-        export(name, folder, seeded)
-    except Exception:
-        print(f"could not export {name}:\n{traceback.format_exc()}", file=sys.stderr, flush=True)
-        return False
-    print(f"exported {name}", flush=True)
-    return True
+    options = {"output_names": network.outputs, "dynamic_axes": network.free_axes, "opset_version": 17, "dynamo": False}
+    write_onnx(network.module, network.inputs, folder / f"{name}.onnx", **options)
 
 
 def main() -> int:
@@ -58,13 +36,8 @@ def main() -> int:
 
     options.folder.mkdir(parents=True, exist_ok=True)
     missing = [name for name in options.names or networks.MAKERS if not (options.folder / f"{name}.onnx").exists()]
-    jobs = [(name, options.folder, options.seeded) for name in missing]
-    if options.jobs == 1:
-        done = [try_export(*job) for job in jobs]
-    else:
-        with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
-            done = pool.starmap(try_export, jobs, chunksize=1)
-    return 0 if all(done) else 1
+    exports = {name: partial(export, name, options.folder, options.seeded) for name in missing}
+    return 0 if export_all(exports, options.jobs) else 1
 
 
 if __name__ == "__main__":

@@ -4,17 +4,16 @@ Example: python bench/sweep_export.py build/sweep 'timm.*' --jobs 8
 """
 
 import argparse
-import multiprocessing
 import sys
-import traceback
-import warnings
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from exporting import export_all, write_onnx
 from sweep_networks import ARCHITECTURES, Architecture, build, sample_inputs
 
 EXPORTERS = ("torchscript", "dynamo")
@@ -49,20 +48,7 @@ def export(name: str, exporter: str, folder: Path) -> None:
     for run, tensors in enumerate([inputs, sample_inputs(architecture, 1)]):
         arrays: dict[str, Any] = {key: tensor.numpy() for key, tensor in tensors.items()}
         np.savez(folder / f"{name}.{run}.npz", **arrays)
-    partial = folder / f"{name}.{exporter}.partial"
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # The tracer warns of every size that it reads.
-        torch.onnx.export(module, tuple(inputs.values()), str(partial), input_names=list(inputs), **options)
-    partial.rename(partial.with_suffix(".onnx"))
-
-
-def try_export(name: str, exporter: str, folder: Path) -> bool:
-    try:
-        export(name, exporter, folder)
-    except Exception:
-        print(f"could not export {name} by {exporter}:\n{traceback.format_exc(limit=-3)}", file=sys.stderr, flush=True)
-        return False
-    print(f"exported {name} by {exporter}", flush=True)
-    return True
+    write_onnx(module, inputs, folder / f"{name}.{exporter}.onnx", **options)
 
 
 def main() -> int:
@@ -76,14 +62,13 @@ def main() -> int:
         parser.error(f"no architecture matches; they are {', '.join(ARCHITECTURES)}")
 
     options.folder.mkdir(parents=True, exist_ok=True)
-    wanted = [(name, exporter, options.folder) for name in names for exporter in EXPORTERS]
-    jobs = [job for job in wanted if not (options.folder / f"{job[0]}.{job[1]}.onnx").exists()]
-    if options.jobs == 1:
-        done = [try_export(*job) for job in jobs]
-    else:
-        with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
-            done = pool.starmap(try_export, jobs, chunksize=1)
-    return 0 if all(done) else 1
+    exports = {
+        f"{name} by {exporter}": partial(export, name, exporter, options.folder)
+        for name in names
+        for exporter in EXPORTERS
+        if not (options.folder / f"{name}.{exporter}.onnx").exists()
+    }
+    return 0 if export_all(exports, options.jobs) else 1
 
 
 if __name__ == "__main__":

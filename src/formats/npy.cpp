@@ -162,6 +162,4 @@ std::string encode_npy(const Tensor& tensor) {
 
 Tensor read_npy(const std::string& path) { return decode_npy(MappedFile::open(path)->bytes(), path); }
 
-void write_npy(const std::string& path, const Tensor& tensor) { write_file(path, encode_npy(tensor)); }
-
 }  // namespace pliant

@@ -9,7 +9,6 @@
 namespace pliant {
 
 Tensor read_npy(const std::string& path);
-void write_npy(const std::string& path, const Tensor& tensor);
 
 Tensors read_npz(const std::string& path);
 void write_npz(const std::string& path, const Tensors& tensors);

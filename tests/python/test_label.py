@@ -21,6 +21,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from harness import ROOT, pliant, pliant_json
 from labelling import Labeller, read_labels, shape, write_labels
+from serving import wait_until
 from tiny_sam import checkpoint_files, save_checkpoint, seeded_weights
 
 TRIANGLE = shape("cat", [[4, 4], [40.25, 8], [20, 30.5]])
@@ -52,13 +53,6 @@ def listed(server):
 
 def states(server):
     return {unquote(key): state for key, state in server.call("GET", "/api/survey").json()["states"]}
-
-
-def wait_until(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_the_page_is_in_the_program_and_needs_no_other_site(photos):
