@@ -29,6 +29,12 @@ const Value& integer_input(const OpContext& op, size_t i) {
   return value;
 }
 
+Expr only_element(const OpContext& op, size_t i, std::string_view what) {
+  const Value& value = op.input(i);
+  op.tracer.require_equal(value.operand(product(value.shape)), {1}, fmt::format("needs one {}", what));
+  return value.at(Dims(value.rank(), 0));
+}
+
 std::string choice(const OpContext& op, const char* name, const std::vector<std::string>& choices) {
   std::string given = op.text(name, choices.front());
   if (std::ranges::count(choices, given) == 0) {

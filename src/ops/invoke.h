@@ -19,6 +19,8 @@ Value size_list(Tracer& tracer, const Dims& sizes);
 const Value& input_of_rank(const OpContext& op, size_t i, size_t rank);
 /// Input `i`, which must hold integers.
 const Value& integer_input(const OpContext& op, size_t i);
+/// The element of an input that must have just one. `what` names it in the refusal.
+Expr only_element(const OpContext& op, size_t i, std::string_view what);
 /// An attribute that must be one of `choices`; the first is the default.
 std::string choice(const OpContext& op, const char* name, const std::vector<std::string>& choices);
 /// An attribute that counts something, so it must be 1 or more.

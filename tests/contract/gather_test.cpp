@@ -18,5 +18,17 @@ TEST(Gather, ManyConstantPositionsBoundTheAxis) {
   EXPECT_FALSE(contract.accepts({{"images", {1, 3, 4, 198}}}));
 }
 
+TEST(OneNumber, IsNotReadFromAnEmptyOrALongerTensor) {
+  for (const std::string op : {"Clip", "Pad", "Trilu"}) {
+    GraphBuilder builder("main");
+    std::vector<std::string> inputs{builder.input("x", DType::kI64, {2, 2})};
+    if (op == "Pad") inputs.push_back(builder.integers({1, 0, 0, 1}));
+    inputs.push_back(builder.input("number", DType::kI64, {"count"}));
+    const Contract contract = contract_of(builder, builder.op(op, inputs));
+    for (const int64_t count : {0, 1, 2})
+      EXPECT_EQ(contract.accepts({{"x", {2, 2}}, {"number", {count}}}), count == 1) << op << " with " << count;
+  }
+}
+
 }  // namespace
 }  // namespace pliant::testing

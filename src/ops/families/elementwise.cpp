@@ -191,15 +191,19 @@ Outputs reinterpret(OpContext& op) {
 
 Outputs clip(OpContext& op) {
   const Value& x = op.input(0);
+  const auto given = [&](size_t input, const char* name) {
+    return op.has_input(input) ? std::optional(only_element(op, input, name)) : std::nullopt;
+  };
+  const std::optional<Expr> least = given(1, "min");
+  const std::optional<Expr> most = given(2, "max");
   return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
     Expr result = x.at(i);
-    const auto bound = [&](Op scalar, size_t input, const char* attribute) {
-      if (op.has_input(input))
-        result = in_order(op, scalar, result, op.input(input).at(Dims(op.input(input).rank(), 0)));
+    const auto bound = [&](Op scalar, const std::optional<Expr>& input, const char* attribute) {
+      if (input) result = in_order(op, scalar, result, *input);
       if (op.has(attribute)) result = call(scalar, result, number(result, op.real(attribute, 0)));
     };
-    bound(Op::kMax, 1, "min");
-    bound(Op::kMin, 2, "max");
+    bound(Op::kMax, least, "min");
+    bound(Op::kMin, most, "max");
     return result;
   })};
 }

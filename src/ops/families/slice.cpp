@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "ops/compose.h"
+#include "ops/invoke.h"
 #include "ops/registry.h"
 #include "shape/terms.h"
 
@@ -175,6 +176,8 @@ Outputs pad(OpContext& op) {
   }
   if (shape == x.shape && before == Dims(x.rank(), 0)) return {x};
 
+  const auto given =
+      mode == "constant" && op.has_input(2) ? std::optional(only_element(op, 2, "constant_value")) : std::nullopt;
   return {op.tracer.map(x.type, shape, [&](Dims i) {
     Dim inside = 1;
     for (size_t axis = 0; axis < i.size(); ++axis) {
@@ -188,17 +191,16 @@ Outputs pad(OpContext& op) {
       }
     }
     Expr element = x.at(i, inside);
-    const Expr fill =
-        op.has_input(2) ? op.input(2).at(Dims(op.input(2).rank(), 0)) : constant_like(element, op.real("value", 0));
+    const Expr fill = given ? *given : constant_like(element, op.real("value", 0));
     return fill == constant_like(element, 0) ? element : select(condition_expr(inside), element, fill);
   })};
 }
 
 Outputs trilu(OpContext& op) {
   const Value& x = op.input(0, 2);
+  const Expr k = op.has_input(1) ? only_element(op, 1, "k") : integer_expr(0);
   return {op.tracer.map(x.type, x.shape, [&](const Dims& i) {
     const Expr diagonal = dim_expr(i.back() - i[i.size() - 2]);
-    const Expr k = op.has_input(1) ? op.input(1).at(Dims(op.input(1).rank(), 0)) : integer_expr(0);
     const Expr kept =
         op.integer("upper", 1) != 0 ? apply(Op::kLessEqual, {k, diagonal}) : apply(Op::kLessEqual, {diagonal, k});
     return select(kept, x.at(i), constant_like(x.at(i), 0));

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "ops/compose.h"
 #include "ops/families/padded.h"
+#include "ops/invoke.h"
 
 namespace pliant {
 namespace {
@@ -10,11 +11,9 @@ namespace {
 /// The one element of an optional input.
 Expr single(OpContext& op, size_t input, DType type, std::string_view what) {
   if (!op.has_input(input)) return constant_expr(type, {});
-  const Value& value = op.input(input);
-  if (is_float(value.type) != is_float(type))
+  if (is_float(op.input(input).type) != is_float(type))
     fail("its {} must be {}", what, is_float(type) ? "a real number" : "an integer");
-  op.tracer.require_equal(value.operand(product(value.shape)), {1}, fmt::format("needs one {}", what));
-  return cast(value.at(Dims(value.rank(), 0)), type);
+  return cast(only_element(op, input, what), type);
 }
 
 }  // namespace
