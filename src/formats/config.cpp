@@ -6,24 +6,27 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "formats/identify.h"
+#include "formats/json_limits.h"
 
 namespace pliant {
 
 using nlohmann::json;
 
 json parse_json_object(std::string_view text, const std::string& name) {
-  constexpr int kMostNesting = 64;
-  const auto limit_nesting = [&](int depth, json::parse_event_t, json&) {
-    if (depth > kMostNesting) fail("{} is nested more than {} deep", name, kMostNesting);
-    return true;
-  };
+  const FileKind kind = identify(text);
+  const bool is_other_kind = kind != FileKind::kJson && kind != FileKind::kUnknown;
   try {
-    json root = json::parse(text, limit_nesting, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    check_json_limits(text, name);
+  } catch (const Error&) {
+    if (is_other_kind) fail_wrong_kind(name, text, "JSON");
+    throw;
+  }
+  try {
+    json root = json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
     if (!root.is_object()) fail("{} must hold a JSON object, not {}", name, root.type_name());
     return root;
   } catch (const json::exception& error) {
-    const FileKind kind = identify(text);
-    if (kind != FileKind::kJson && kind != FileKind::kUnknown) fail_wrong_kind(name, text, "JSON");
+    if (is_other_kind) fail_wrong_kind(name, text, "JSON");
     const std::string_view words = error.what();
     fail("{} is not valid JSON: {}", name, words.substr(words.find(' ') + 1, 200));  // after the library's error code
   }

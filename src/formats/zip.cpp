@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "formats/allowance.h"
 
 namespace pliant {
 namespace {
@@ -60,16 +61,17 @@ ZipArchive::ZipArchive(std::string path, std::shared_ptr<const MappedFile> file)
     : path_(std::move(path)), file_(std::move(file)) {
   Source source = memory_source(file_->bytes());
   Archive archive = open_archive(source, ZIP_RDONLY, path_);
-  uint64_t room = kMostUnpackedBytes;
+  Allowance packed(file_->bytes().size(), fmt::format("{} is damaged: its entries take more bytes than it has", path_));
+  Allowance unpacked(kMostUnpackedBytes,
+                     fmt::format("{} unpacks to more than {} GiB", path_, kMostUnpackedBytes >> 30));
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t facts;
     if (zip_stat_index(archive.get(), index, 0, &facts) != 0) {
       fail("cannot read {}: {}", path_, zip_strerror(archive.get()));
     }
     names_.emplace_back(facts.name);
-    if (facts.comp_method == ZIP_CM_STORE && facts.size <= file_->bytes().size()) continue;
-    if (facts.size > room) fail("{} unpacks to more than {} GiB", path_, kMostUnpackedBytes >> 30);
-    room -= facts.size;
+    packed.spend(facts.comp_size);
+    if (facts.comp_method != ZIP_CM_STORE || facts.size != facts.comp_size) unpacked.spend(facts.size);
   }
   handles_ = std::make_unique<Handles>(Handles{std::move(source), std::move(archive)});
 }
@@ -78,6 +80,10 @@ ZipArchive::~ZipArchive() = default;
 
 bool ZipArchive::has(const std::string& name) const {
   return zip_name_locate(handles_->archive.get(), name.c_str(), 0) >= 0;
+}
+
+uint64_t ZipArchive::unpacked_size(const std::string& name) const {
+  return open_entry(handles_->archive.get(), name, ZIP_FL_COMPRESSED, path_).facts.size;
 }
 
 void ZipArchive::read(const std::string& name, const std::function<void(std::string_view)>& take) const {

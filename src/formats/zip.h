@@ -31,6 +31,7 @@ class ZipArchive {
 
   const std::vector<std::string>& names() const { return names_; }
   bool has(const std::string& name) const;
+  uint64_t unpacked_size(const std::string& name) const;
   /// A copy of an entry, checked against its checksum.
   std::string read(const std::string& name) const;
   /// The same, block by block.

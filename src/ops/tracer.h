@@ -126,6 +126,7 @@ class Tracer {
   std::unordered_map<std::string, Dims> read_at_run_;
   std::unordered_set<Dim> required_;
   std::unordered_set<Dim> positive_;
+  std::unordered_map<const Graph*, int> times_traced_;
   bool in_possible_body_ = false;
   /// Whether the node in hand rests on a guess at what a run will tell.
   bool is_guessing_ = false;

@@ -10,6 +10,10 @@
 namespace pliant {
 namespace {
 
+/// A loop traces its body again when a size changes, so the work doubles with each loop that holds it.
+/// SequenceMap traces its own for each of up to 16,384 tensors.
+constexpr int kMostTracesOfBody = 20'000;
+
 std::vector<std::string> names_defined_in(const Graph& body) {
   std::vector<std::string> names;
   for (const Port& input : body.inputs) names.push_back(input.name);
@@ -32,6 +36,9 @@ Dims elements_of(const Tensor& weight) {
 std::vector<Value> Tracer::trace_body(const Graph& body, const std::vector<Value>& inputs) {
   if (inputs.size() != body.inputs.size())
     fail("its body takes {} inputs, and is given {}", body.inputs.size(), inputs.size());
+  if (++times_traced_[&body] > kMostTracesOfBody) {
+    fail_unsupported("loops and branches that are nested so that a body is traced over {} times", kMostTracesOfBody);
+  }
   // A body's names are its own, even where they are also used outside.
   const std::vector<std::string> names = names_defined_in(body);
   std::unordered_map<std::string, Value> hidden;

@@ -13,6 +13,9 @@
 namespace pliant {
 namespace {
 
+/// A product lists each factor, so squaring a size again and again would double it each time.
+constexpr size_t kMostFactors = 1024;
+
 bool is_unbounded(int64_t end) { return end == kLowest || end == kHighest; }
 
 Interval add(Interval a, Interval b) {
@@ -116,6 +119,8 @@ Dims DimPool::indices(const Dims& shape) {
 }
 
 Dim DimPool::intern(DimNode node) {
+  if (node.kind == DimKind::kProduct && node.operands.size() > kMostFactors)
+    fail("a size is a product of more than {} others", kMostFactors);
   node.pool = this;
   node.bounds = bounds_of(node);
   node.hash = mix_hash(mix_hash(mix_hash(0, node.kind), node.id), node.constant);

@@ -135,5 +135,23 @@ TEST_F(EngineFile, SurvivesAMalformedHeaderWithARightChecksum) {
   EXPECT_GT(refusals, 500);
 }
 
+// Every name in the file is made to point at one long name, which a reader would copy for each.
+TEST_F(EngineFile, RefusesAHeaderThatRepeatsItself) {
+  const std::string long_name(20'000, 'n');
+  ModelData model;
+  Node& node = model.graphs.emplace_back(Graph{.name = "main"}).nodes.emplace_back(Node{.name = "a", .op = "Sum"});
+  node.inputs.resize(100);
+  node.inputs[0] = long_name;
+  std::string bytes = saved(model);
+  const auto number_at = [&](size_t at) { return reinterpret_cast<uint32_t*>(&bytes[at]); };
+  size_t list = sizeof(stored::Preamble);
+  const size_t name = bytes.find(long_name) - 4;
+  while (*number_at(list) != 100 || list + 4 + *number_at(list + 4) != name) list += 4;
+  for (size_t at = list + 4; at <= list + 400; at += 4) *number_at(at) = name - at;
+  auto* preamble = reinterpret_cast<stored::Preamble*>(bytes.data());
+  preamble->header_checksum = stored::checksum(bytes.substr(sizeof *preamble, preamble->header_bytes));
+  EXPECT_THAT(refusal(bytes), HasSubstr("its header repeats its own parts"));
+}
+
 }  // namespace
 }  // namespace pliant::testing

@@ -1,6 +1,8 @@
 #include "base/file.h"
+#include "formats/json_limits.h"
 #include "formats/npy.h"
 #include "formats/safetensors.h"
+#include "support/repeated.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
 
@@ -105,6 +107,17 @@ TEST(Safetensors, SurvivesTruncationAndDamage) {
   EXPECT_THAT(about(R"({"dtype":"F8_E4M3","shape":[4],"data_offsets":[0,4]})"), HasSubstr("F8_E4M3"));
   EXPECT_THAT(about("7"), HasSubstr("'a'"));
   EXPECT_THAT(about(std::string(100'000, '[')), HasSubstr("nested"));
+}
+
+TEST(JsonLimits, CountOnlyWhatLiesOutsideStringsAndComments) {
+  const auto about = [](const std::string& text) { return complaint([&] { check_json_limits(text, "it", 2); }); };
+  const std::string deepest(64, '[');
+  EXPECT_EQ(about(deepest + R"("[\"[" /*/[*/ //[)"), "no error");
+  for (const char* between : {"", R"("]")", R"("\\")", "/*\"]*/", "//\"]\n", "//\"]\r"})
+    EXPECT_EQ(about(deepest + between + "{"), "it is nested more than 64 deep") << between;
+  EXPECT_EQ(about(R"({"a": {"b": 1, "c": 2}, "d": ":"})"), "no error");
+  EXPECT_EQ(about(R"({"a": {}, "b": 1, "c": 2})"), "it has an object of more than 2 keys");
+  EXPECT_EQ(about("[" + repeated(std::string(1000, ','), 20'000)), "it holds more than 20000000 values");
 }
 
 }  // namespace

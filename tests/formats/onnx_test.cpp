@@ -1,7 +1,9 @@
 #include <protozero/pbf_writer.hpp>
 
+#include "formats/zip.h"
 #include "graph/model_data.h"
 #include "pliant/model.h"
+#include "support/repeated.h"
 #include "support/scratch.h"
 
 // Files that the onnx package writes are tested in tests/python/test_formats.py. These are the ones it would not write.
@@ -110,6 +112,64 @@ TEST_F(Onnx, LimitsNesting) {
   for (int depth = 0; depth < 1000; ++depth)
     graph = field(1, field(4, "If") + field(5, field(1, "b") + field(6, graph)));
   EXPECT_THAT(complaint_about(model_of(graph)), HasSubstr("nested more than 32"));
+}
+
+TEST_F(Onnx, LimitsRank) {
+  const auto weight = [](size_t rank) { return repeated(field(1, 1), rank - 1) + pair_weight(field(9, kOneAndTwo)); };
+  EXPECT_EQ(load(sum_model(weight(32))).weights.at("w").shape().size(), 32);
+  EXPECT_THAT(complaint_about(sum_model(weight(33))), HasSubstr("33 axes; the limit is 32"));
+}
+
+/// A model that calls the first of `count` functions, each of which holds the nodes that `calling` the next gives.
+std::string chain_of_functions(int count, const std::string& attributes,
+                               const std::function<std::string(const std::string&)>& calling,
+                               const std::string& last_node) {
+  std::string functions;
+  for (int i = 0; i <= count; ++i) {
+    const std::string nodes = i < count ? calling(field(4, "f" + std::to_string(i + 1))) : field(7, last_node);
+    functions += field(25, field(1, "f" + std::to_string(i)) + nodes);
+  }
+  return model_of(field(1, field(4, "f0") + attributes)) + functions;
+}
+
+TEST_F(Onnx, LimitsWhatFunctionsSpellOut) {
+  const auto twice = [](const std::string& call) { return repeated(field(7, call), 2); };
+  const std::string large_node = field(4, "Relu") + field(6, std::string(1 << 20, 'd'));
+  EXPECT_THAT(complaint_about(chain_of_functions(18, "", twice, large_node)), HasSubstr("add more than 256 MiB"));
+}
+
+// Each function hands the next a subgraph that holds its own caller's, so the file stays small.
+TEST_F(Onnx, LimitsSubgraphsThatFunctionsPassOn) {
+  const auto holder = [](const std::string& name) {
+    return field(1, field(4, "If") + field(5, field(1, name) + field(21, "g")));
+  };
+  const auto passing = [](const std::string& nodes) { return field(5, field(1, "g") + field(6, nodes)); };
+  const auto doubling = [&](const std::string& call) { return field(7, call + passing(holder("a") + holder("b"))); };
+  EXPECT_THAT(complaint_about(chain_of_functions(8, passing(""), doubling, field(4, "Relu"))), HasSubstr("no outputs"));
+  EXPECT_THAT(complaint_about(chain_of_functions(30, passing(""), doubling, field(4, "Relu"))),
+              HasSubstr("nested more than 32"));
+  const auto widening = [&](const std::string& call) { return field(7, call + passing(repeated(holder("a"), 1100))); };
+  EXPECT_THAT(complaint_about(chain_of_functions(6, passing(""), widening, field(4, "Relu"))),
+              HasSubstr("more than 1000000 nodes"));
+}
+
+TEST_F(Onnx, AnArchiveNamesOnlyItsOwnEntries) {
+  const std::string model = sum_model(pair_weight(field(9, kOneAndTwo)));
+  const std::string outside = scratch_.write("outside.onnx", model);
+  for (const std::string& named : {outside, repeated("../", 20) + outside}) {
+    write_zip(scratch_.path("a.zip"),
+              {{"config.yaml", "encoder_model_path: e.onnx\ndecoder_model_path: " + named}, {"e.onnx", model}});
+    EXPECT_THAT(complaint([&] { load_path(scratch_.path("a.zip")); }), HasSubstr("which is not beside it"));
+  }
+}
+
+TEST_F(Onnx, AnArchiveIsNotUnpackedWhereItsEntriesSay) {
+  const std::string model = sum_model(pair_weight(field(9, kOneAndTwo)));
+  for (const std::string& folder : {scratch_.path(""), repeated("../", 20) + scratch_.path("")}) {
+    write_zip(scratch_.path("a.zip"), {{folder + "d.onnx", model}, {folder + "e.onnx", model}});
+    EXPECT_THAT(complaint([&] { load_path(scratch_.path("a.zip")); }), HasSubstr("equally many inputs"));
+    EXPECT_FALSE(std::filesystem::exists(scratch_.path("d.onnx")));
+  }
 }
 
 TEST_F(Onnx, NamesOtherKindsOfFile) {

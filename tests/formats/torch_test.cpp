@@ -1,5 +1,9 @@
+#include <cstring>
+
 #include "formats/checkpoint.h"
+#include "formats/torch/tensors.h"
 #include "formats/zip.h"
+#include "support/repeated.h"
 #include "support/scratch.h"
 
 // Files that PyTorch itself wrote are read in tests/python/test_checkpoints.py.
@@ -90,6 +94,68 @@ TEST_F(Torch, SaysWhatIsWrong) {
   EXPECT_THAT(complaint_about(kMatrix), HasSubstr("holds one tensor"));
   EXPECT_THAT(complaint_about(dictionary(text("epoch") + number(3))), HasSubstr("holds no weights"));
   EXPECT_THAT(complaint_about("\xFF"), HasSubstr("unknown instruction 0xff"));
+}
+
+TEST_F(Torch, OnlyContainersTakeItems) {
+  const auto beside_a_weight = [&](const std::string& value) {
+    return complaint_about(dictionary(text("w") + kMatrix + text("extra") + value));
+  };
+  for (const std::string& value : {text("words"), number(1), "N"s, "]"s})
+    EXPECT_THAT(beside_a_weight(value + text("key") + number(1) + "s"), HasSubstr("a value that is no dictionary"));
+  EXPECT_THAT(beside_a_weight("}" + number(1) + "a"), HasSubstr("a value that is no list"));
+}
+
+// In these, "q\1" remembers an object and "h\1" uses it again.
+TEST_F(Torch, LimitsWhatSharedObjectsSpellOut) {
+  const std::string pairs = tuple(tuple("]q\1" + repeated("h\1", 999)) + "q\2") + "q\3";
+  const std::string long_pair = "h\1(N" + std::string(99'999, '2') + "e";
+  EXPECT_THAT(complaint_about(pairs + long_pair + "ccollections\nOrderedDict\nh\3R"),
+              HasSubstr("more than 20000000 steps"));
+
+  const std::string wide_state = dictionary("N" + std::string(19'999, '2')) + "q\1";
+  EXPECT_THAT(complaint_about(wide_state + dictionary(repeated("N}h\1b", 1001))), HasSubstr("spells out more than"));
+}
+
+TEST_F(Torch, LimitsTheCopiesOfOneStorage) {
+  const std::string bytes = pickled(view(0, {3, 2}, {1, 3}));
+  pickle::Reader reader(bytes);
+  const pickle::Object& turned = reader.next();
+  const std::string storage = six_floats();
+  Allowance copies(2 * storage.size(), "too many copies");
+  const auto copy = [&] {
+    torch::rebuild_tensor(
+        turned,
+        [&](std::string_view) {
+          return SharedBytes{storage, nullptr};
+        },
+        copies);
+  };
+  EXPECT_EQ(complaint(copy), "no error");
+  EXPECT_EQ(complaint(copy), "no error");
+  EXPECT_EQ(complaint(copy), "too many copies");
+}
+
+/// An archive whose directory gives its `count` entries these sizes, and says that they are deflated.
+std::string claiming(const std::string& name, int count, uint32_t packed, uint32_t unpacked) {
+  std::map<std::string, std::string> entries{{name, "12345678"}};
+  for (int i = 1; i < count; ++i) entries[std::to_string(i)] = "12345678";
+  std::string bytes = zip_bytes("a.zip", entries);
+  for (size_t at = 0; (at = bytes.find("PK\1\2", at)) != std::string::npos; ++at) {
+    bytes[at + 10] = 8;
+    std::memcpy(&bytes[at + 20], &packed, sizeof packed);
+    std::memcpy(&bytes[at + 24], &unpacked, sizeof unpacked);
+  }
+  return bytes;
+}
+
+TEST_F(Torch, AnArchiveIsRefusedBeforeItIsUnpacked) {
+  const auto about = [&](int count, uint32_t packed, uint32_t unpacked) {
+    return complaint(
+        [&] { open_checkpoint(scratch_.write("a.pth", claiming("a/data.pkl", count, packed, unpacked))); });
+  };
+  EXPECT_THAT(about(5, 8, 4'000'000'000), HasSubstr("unpacks to more than 16 GiB"));
+  EXPECT_THAT(about(4, 8, 4'000'000'000), HasSubstr("data.pkl is over 1 GiB"));
+  EXPECT_THAT(about(5, 300, 300), HasSubstr("its entries take more bytes than it has"));
 }
 
 TEST_F(Torch, DamagedFilesAreRefusedOrRead) {

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "formats/allowance.h"
 #include "formats/engine/engine_file.h"
 #include "formats/engine/header_generated.h"
 #include "formats/engine/layout.h"
@@ -31,10 +32,9 @@ class Blocks {
     }
   }
 
-  Tensor tensor(const stored::Tensor& tensor) const {
+  Tensor tensor(const stored::Tensor& tensor, Shape shape) const {
     if (tensor.block() >= blocks_.size()) fail("a weight is in block {} of {}", tensor.block(), blocks_.size());
-    return file_->tensor(stored::type_from_number(tensor.type()), {tensor.shape()->begin(), tensor.shape()->end()},
-                         blocks_[tensor.block()].bytes);
+    return file_->tensor(stored::type_from_number(tensor.type()), std::move(shape), blocks_[tensor.block()].bytes);
   }
 
   bool is_small(uint32_t index) const { return blocks_[index].bytes.size() <= stored::kSmallBlock; }
@@ -63,17 +63,36 @@ class Blocks {
 /// The blocks that a graph and its subgraphs read, each with the name of one tensor in it.
 using BlockNames = std::map<uint32_t, std::string>;
 
-std::vector<std::string> texts(const Strings* strings) {
-  std::vector<std::string> result;
-  if (strings == nullptr) return result;
-  for (const flatbuffers::String* text : *strings) result.push_back(text->str());
-  return result;
-}
+/// Takes text and lists out of a header. Any number of its tables may point at one list, though the writer's never do.
+class Copier {
+ public:
+  explicit Copier(size_t header_bytes) : bytes_(2 * header_bytes, "it is damaged: its header repeats its own parts") {}
 
-template <typename T>
-std::vector<T> numbers(const flatbuffers::Vector<T>* values) {
-  return values != nullptr ? std::vector<T>(values->begin(), values->end()) : std::vector<T>();
-}
+  std::string text(const flatbuffers::String* source) {
+    bytes_.spend(sizeof(flatbuffers::uoffset_t) + source->size());
+    return source->str();
+  }
+
+  std::vector<std::string> texts(const Strings* strings) {
+    std::vector<std::string> result;
+    if (strings == nullptr) return result;
+    for (const flatbuffers::String* source : *strings) result.push_back(text(source));
+    return result;
+  }
+
+  /// The verifier does not see to it that numbers of 8 bytes are aligned.
+  template <typename T>
+  std::vector<T> numbers(const flatbuffers::Vector<T>* values) {
+    if (values == nullptr || values->size() == 0) return {};
+    bytes_.spend(sizeof(T) * values->size());
+    std::vector<T> result(values->size());
+    std::memcpy(result.data(), values->Data(), sizeof(T) * result.size());
+    return result;
+  }
+
+ private:
+  Allowance bytes_;
+};
 
 template <typename T>
 T only(std::vector<T> values, const std::string& name) {
@@ -81,30 +100,30 @@ T only(std::vector<T> values, const std::string& name) {
   return std::move(values.front());
 }
 
-Port read_port(const stored::Port& stored_port) {
-  Port port{stored_port.name()->str(), stored::type_from_number(stored_port.type()), std::nullopt};
+Port read_port(const stored::Port& stored_port, Copier& copy) {
+  Port port{copy.text(stored_port.name()), stored::type_from_number(stored_port.type()), std::nullopt};
   if (stored_port.shape() == nullptr) return port;
   port.shape.emplace();
   for (const stored::Axis* axis : *stored_port.shape()) {
     if (axis->size().value_or(0) < 0) fail("'{}' has an axis of negative size", port.name);
-    port.shape->push_back({axis->size(), axis->name()->str()});
+    port.shape->push_back({axis->size(), copy.text(axis->name())});
   }
   return port;
 }
 
 class GraphReader {
  public:
-  GraphReader(const Blocks& blocks, BlockNames& used) : blocks_(blocks), used_(used) {}
+  GraphReader(const Blocks& blocks, BlockNames& used, Copier& copy) : blocks_(blocks), used_(used), copy_(copy) {}
 
   Graph graph(const stored::Graph& source, bool nested) {
-    GraphBuilder builder(source.name()->str(), source.opset());
+    GraphBuilder builder(copy_.text(source.name()), source.opset());
     for (const stored::Port* input : *source.inputs()) {
       if (!nested && input->shape() == nullptr) fail("the input '{}' has no shape", input->name()->str());
-      builder.add_input(read_port(*input));
+      builder.add_input(read_port(*input, copy_));
     }
-    for (const stored::Port* output : *source.outputs()) builder.add_output(read_port(*output));
+    for (const stored::Port* output : *source.outputs()) builder.add_output(read_port(*output, copy_));
     for (const stored::Weight* weight : *source.weights()) {
-      const std::string name = weight->name()->str();
+      const std::string name = copy_.text(weight->name());
       builder.weight(name, tensor(*weight->value(), name));
     }
     for (const stored::Node* item : *source.nodes()) builder.add_node(node(*item));
@@ -114,14 +133,14 @@ class GraphReader {
  private:
   Tensor tensor(const stored::Tensor& source, const std::string& name) {
     used_.emplace(source.block(), name);
-    return blocks_.tensor(source);
+    return blocks_.tensor(source, copy_.numbers(source.shape()));
   }
 
   Node node(const stored::Node& source) {
-    Node result{source.name()->str(),   source.op()->str(),      source.domain()->str(),
-                texts(source.inputs()), texts(source.outputs()), {}};
+    Node result{copy_.text(source.name()),    copy_.text(source.op()),       copy_.text(source.domain()),
+                copy_.texts(source.inputs()), copy_.texts(source.outputs()), {}};
     for (const stored::Attribute* item : *source.attributes()) {
-      const std::string key = item->name()->str();
+      const std::string key = copy_.text(item->name());
       result.attributes.emplace(key, attribute(*item, result.name + "." + key));
     }
     return result;
@@ -130,12 +149,12 @@ class GraphReader {
   Attribute attribute(const stored::Attribute& source, const std::string& name) {
     using Kind = stored::AttributeKind;
     switch (source.kind()) {
-      case Kind::Int: return only(numbers(source.ints()), name);
-      case Kind::Ints: return numbers(source.ints());
-      case Kind::Float: return only(numbers(source.floats()), name);
-      case Kind::Floats: return numbers(source.floats());
-      case Kind::String: return only(texts(source.strings()), name);
-      case Kind::Strings: return texts(source.strings());
+      case Kind::Int: return only(copy_.numbers(source.ints()), name);
+      case Kind::Ints: return copy_.numbers(source.ints());
+      case Kind::Float: return only(copy_.numbers(source.floats()), name);
+      case Kind::Floats: return copy_.numbers(source.floats());
+      case Kind::String: return only(copy_.texts(source.strings()), name);
+      case Kind::Strings: return copy_.texts(source.strings());
       case Kind::Tensor:
         if (source.tensor() != nullptr) return tensor(*source.tensor(), name);
         break;
@@ -149,6 +168,7 @@ class GraphReader {
 
   const Blocks& blocks_;
   BlockNames& used_;
+  Copier& copy_;
 };
 
 struct Sections {
@@ -183,8 +203,8 @@ Sections verified_sections(const std::string& path, std::string_view bytes) {
 
   const size_t header_end = sizeof preamble + header.size();
   const Sections sections{stored::GetHeader(start), bytes.substr(header_end)};
-  for (const std::string& feature : texts(sections.header->features())) {
-    fail("{} uses the feature '{}', which needs a later release of pliant", path, feature);
+  if (const Strings* features = sections.header->features(); features != nullptr && features->size() > 0) {
+    fail("{} uses the feature '{}', which needs a later release of pliant", path, features->Get(0)->str());
   }
   need(header_end, sections.header->data_bytes(), "weights");
   if (const uint64_t extra = sections.data.size() - sections.header->data_bytes(); extra != 0) {
@@ -199,16 +219,18 @@ void read_engine(const std::string& path, const std::shared_ptr<const MappedFile
   const auto [header, data] = verified_sections(path, file->bytes());
   const auto blocks = std::make_shared<Blocks>(path, file, *header, data);
   std::map<std::string, BlockNames> used;
+  Copier copy(file->bytes().size() - data.size());
   try {
     if (header->graphs()->size() == 0) fail("it holds no graph");
     for (const stored::Graph* graph : *header->graphs()) {
-      model.graphs.push_back(GraphReader(*blocks, used[graph->name()->str()]).graph(*graph, false));
+      model.graphs.push_back(GraphReader(*blocks, used[graph->name()->str()], copy).graph(*graph, false));
+    }
+    for (const stored::Asset* asset : *header->assets()) {
+      const std::vector<uint8_t> contents = copy.numbers(asset->contents());
+      model.assets[copy.text(asset->name())].assign(contents.begin(), contents.end());
     }
   } catch (const Error& error) {
     fail("cannot load {}: {}", path, error.what());
-  }
-  for (const stored::Asset* asset : *header->assets()) {
-    model.assets[asset->name()->str()].assign(asset->contents()->begin(), asset->contents()->end());
   }
 
   for (const auto& [graph, names] : used) {

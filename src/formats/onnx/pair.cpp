@@ -39,7 +39,10 @@ std::vector<std::string> onnx_files_in(const fs::path& folder) {
 /// Models on the hub keep their ONNX files one folder down.
 fs::path onnx_folder(const fs::path& folder) { return onnx_files_in(folder).empty() ? folder / "onnx" : folder; }
 
-std::array<std::string, 2> files_named_in(const fs::path& settings) {
+/// Where the settings may say that a file is. The user's own may name any file, but an archive only its entries.
+enum class Reach : uint8_t { kAnywhere, kBeside };
+
+std::array<std::string, 2> files_named_in(const fs::path& settings, Reach reach) {
   std::array<std::string, 2> files{"encoder_model_path", "decoder_model_path"};
   try {
     const YAML::Node root = YAML::Load(read_text(settings));
@@ -50,7 +53,7 @@ std::array<std::string, 2> files_named_in(const fs::path& settings) {
       // The path may be one of the machine where the model was first used.
       const auto given = root[key].as<std::string>();
       const fs::path beside = settings.parent_path() / given.substr(given.find_last_of("/\\") + 1);
-      key = path_exists(beside) ? beside : settings.parent_path() / given;
+      key = reach == Reach::kBeside || path_exists(beside) ? beside : settings.parent_path() / given;
       if (!path_exists(key)) fail("{} names the file '{}', which is not beside it", settings.string(), given);
     }
   } catch (const YAML::Exception& error) {
@@ -59,8 +62,8 @@ std::array<std::string, 2> files_named_in(const fs::path& settings) {
   return files;
 }
 
-std::array<std::string, 2> files_in(const fs::path& root) {
-  if (path_exists(root / kSettingsFile)) return files_named_in(root / kSettingsFile);
+std::array<std::string, 2> files_in(const fs::path& root, Reach reach) {
+  if (path_exists(root / kSettingsFile)) return files_named_in(root / kSettingsFile, reach);
   const fs::path folder = onnx_folder(root);
   const std::vector<std::string> names = onnx_files_in(folder);
   if (names.size() == 2) return {folder / names[0], folder / names[1]};
@@ -131,7 +134,7 @@ void read_archive(const std::string& path, const std::shared_ptr<const MappedFil
     archive.read(name, [&](std::string_view block) { write_all(output.get(), block, target); });
   }
   try {
-    read_files(files_in(unpacked.path()), model);
+    read_files(files_in(unpacked.path(), Reach::kBeside), model);
   } catch (const Error& error) {
     std::string message = error.what();
     for (size_t at = 0; (at = message.find(unpacked.path(), at)) != std::string::npos; at += path.size()) {
@@ -152,11 +155,11 @@ bool holds_onnx_pair(const std::string& folder) {
 void read_onnx_pair(const std::string& path, ModelData& model) {
   if (is_folder(path)) {
     model.assets = read_assets(path + "/");
-    return read_files(files_in(path), model);
+    return read_files(files_in(path, Reach::kAnywhere), model);
   }
   const auto file = MappedFile::open(path);
   if (identify(file->bytes()) == FileKind::kZip) return read_archive(path, file, model);
-  read_files(files_named_in(path), model);
+  read_files(files_named_in(path, Reach::kAnywhere), model);
 }
 
 }  // namespace pliant

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "formats/allowance.h"
 #include "formats/identify.h"
 #include "formats/onnx/message.h"
 #include "formats/onnx/tensor_reader.h"
@@ -16,6 +17,8 @@ namespace {
 
 constexpr int kMostNesting = 32;
 constexpr size_t kMostNodes = 1'000'000;
+/// What the calls of functions may add to the file's own size, once each is spelled out.
+constexpr size_t kMostCalledBytes = size_t{256} << 20;
 
 bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -94,6 +97,7 @@ Tensor constant_value(const Node& node) {
 
 /// A FunctionProto, whose nodes are read afresh at each call.
 struct Function {
+  size_t bytes = 0;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string_view> nodes;
@@ -110,25 +114,25 @@ struct Call {
   /// What the caller names the function's inputs and outputs.
   std::map<std::string, std::string> arguments;
   Attributes attributes;
-
-  std::string rename(const std::string& name) const {
-    const auto found = arguments.find(name);
-    return found != arguments.end() ? found->second : name.empty() ? name : prefix + name;
-  }
 };
 
 class GraphReader {
  public:
-  GraphReader(TensorReader tensors, int opset, Functions functions)
-      : tensors_(std::move(tensors)), opset_(opset), functions_(std::move(functions)) {}
+  GraphReader(TensorReader tensors, int opset, Functions functions, size_t file_bytes)
+      : tensors_(std::move(tensors)),
+        opset_(opset),
+        functions_(std::move(functions)),
+        called_bytes_(
+            file_bytes + kMostCalledBytes,
+            fmt::format("its functions, spelled out at each call, add more than {} MiB", kMostCalledBytes >> 20)) {}
 
   Graph read_graph(std::string_view bytes, int depth, const Call& call) {
     enum { kNode = 1, kName, kWeight = 5, kInput = 11, kOutput, kSparseWeight = 15 };
-    if (depth > kMostNesting) fail("its subgraphs are nested more than {} deep", kMostNesting);
+    check_nesting(depth);
     const std::string_view name = find_field(bytes, kName).value_or("");
     Draft draft{GraphBuilder(std::string(name.empty() ? "main" : name), opset_)};
     const auto renamed = [&](Port port) {
-      port.name = call.rename(port.name);
+      port.name = rename(port.name, call);
       return port;
     };
     for (Message message(bytes); message.next();) {
@@ -136,7 +140,7 @@ class GraphReader {
         case kNode: add_node(draft, message.bytes(), depth, call); break;
         case kWeight: {
           NamedTensor weight = tensors_.read(message.bytes());
-          draft.add_weight(call.rename(weight.name), std::move(weight.value));
+          draft.add_weight(rename(weight.name, call), std::move(weight.value));
           break;
         }
         case kInput: draft.builder.add_input(renamed(read_port(message.bytes(), depth == 0))); break;
@@ -159,6 +163,50 @@ class GraphReader {
     }
   };
 
+  static void check_nesting(int depth) {
+    if (depth > kMostNesting) fail("its subgraphs are nested more than {} deep", kMostNesting);
+  }
+
+  void count_node() {
+    if (++node_count_ > kMostNodes) fail("it has more than {} nodes", kMostNodes);
+  }
+
+  /// Counts an attribute that a function takes from its call as if it were written there. A subgraph is shared and not
+  /// copied, but whatever walks the model meets it at each place.
+  void count_again(const Attribute& attribute, int depth) {
+    std::visit(
+        [&]<typename T>(const T& value) {
+          if constexpr (std::is_same_v<T, std::shared_ptr<const Graph>>) {
+            check_nesting(depth + 1);
+            called_bytes_.spend(value->inputs.size() + value->outputs.size() + value->weights.size());
+            for (const Node& node : value->nodes) {
+              count_node();
+              count_texts(node.inputs);
+              count_texts(node.outputs);
+              called_bytes_.spend(node.attributes.size());
+              for (const auto& [name, inner] : node.attributes) count_again(inner, depth + 1);
+            }
+          } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+            count_texts(value);
+          } else if constexpr (std::ranges::range<T>) {
+            called_bytes_.spend(value.size() * sizeof value[0]);
+          }
+        },
+        attribute);
+  }
+
+  void count_texts(const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) called_bytes_.spend(sizeof(std::string) + text.size());
+  }
+
+  std::string rename(const std::string& name, const Call& call) {
+    if (call.prefix.empty()) return name;
+    const auto found = call.arguments.find(name);
+    std::string renamed = found != call.arguments.end() ? found->second : name.empty() ? name : call.prefix + name;
+    called_bytes_.spend(sizeof(std::string) + renamed.size());
+    return renamed;
+  }
+
   void add_node(Draft& draft, std::string_view bytes, int depth, const Call& call) {
     constexpr uint32_t kOverload = 8;
     Node node = read_node(bytes, depth, call);
@@ -180,6 +228,7 @@ class GraphReader {
       fail("{} passes the function {} more inputs or outputs than it has", node.name.empty() ? "a node" : node.name,
            node.op);
     }
+    called_bytes_.spend(function.bytes);
     const std::string stem = node.name.empty() ? node.op : node.name;
     const int earlier = calls_[stem]++;
     Call call{.prefix = earlier == 0 ? stem + "/" : fmt::format("{}#{}/", stem, earlier)};
@@ -200,13 +249,14 @@ class GraphReader {
 
   Node read_node(std::string_view bytes, int depth, const Call& call) {
     enum { kInput = 1, kOutput, kName, kOp, kAttribute, kDomain = 7 };
-    if (++node_count_ > kMostNodes) fail("it has more than {} nodes", kMostNodes);
+    count_node();
+    called_bytes_.spend(call.prefix.size());
     Node node;
     std::vector<std::string_view> attributes;
     for (Message message(bytes); message.next();) {
       switch (message.field()) {
-        case kInput: node.inputs.push_back(call.rename(message.text())); break;
-        case kOutput: node.outputs.push_back(call.rename(message.text())); break;
+        case kInput: node.inputs.push_back(rename(message.text(), call)); break;
+        case kOutput: node.outputs.push_back(rename(message.text(), call)); break;
         case kName: node.name = message.text(); break;
         case kOp: node.op = message.text(); break;
         case kAttribute: attributes.push_back(message.bytes()); break;
@@ -253,7 +303,9 @@ class GraphReader {
     }
     if (!reference.empty()) {  // to an attribute of the call, which may be absent
       const auto given = call.attributes.find(reference);
-      if (given != call.attributes.end()) attributes.insert_or_assign(name, given->second);
+      if (given == call.attributes.end()) return;
+      count_again(given->second, depth);
+      attributes.insert_or_assign(name, given->second);
       return;
     }
     // A writer may leave out a zero or an empty list. The type then says which was meant: its code is one less than
@@ -274,6 +326,7 @@ class GraphReader {
   TensorReader tensors_;
   int opset_;
   Functions functions_;
+  Allowance called_bytes_;
   std::unordered_map<std::string, int> calls_;
   size_t node_count_ = 0;
 };
@@ -293,7 +346,7 @@ std::optional<int64_t> standard_opset(std::string_view bytes) {
 std::optional<int64_t> read_function(std::string_view bytes, Functions& functions) {
   enum { kName = 1, kInput = 4, kOutput, kNode = 7, kOpset = 9, kDomain, kDefaultAttribute, kOverload = 13 };
   std::array<std::string, 3> key;
-  Function function;
+  Function function{.bytes = bytes.size()};
   std::optional<int64_t> opset;
   for (Message message(bytes); message.next();) {
     switch (message.field()) {
@@ -334,7 +387,8 @@ Graph read_model(const std::string& path, const std::shared_ptr<const MappedFile
   // ONNX demands that a function's operators mean the same in the model's opset as in its own.
   const int64_t opset = own_opset.value_or(functions_opset.value_or(Graph{}.opset));
   if (opset < 1 || opset > 1000) fail("it is damaged: there is no operator set {}", opset);
-  Graph result = GraphReader({path, file}, static_cast<int>(opset), std::move(functions)).read_graph(*graph, 0, {});
+  Graph result = GraphReader({path, file}, static_cast<int>(opset), std::move(functions), file->bytes().size())
+                     .read_graph(*graph, 0, {});
   if (result.outputs.empty()) fail("its graph has no outputs");
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "base/fail.h"
 
@@ -15,6 +16,10 @@ using pickle::Object;
 constexpr std::string_view kWrapperKeys[] = {"state_dict", "model_state_dict", "model_state", "model", "module",
                                              "net",        "network",          "weights",     "params"};
 
+/// Any number of tensors may be views of one storage.
+constexpr uint64_t kMostCopiesOfFile = 16;
+constexpr uint64_t kSpareCopiedBytes = uint64_t{128} << 20;
+
 /// A pickle's objects may be shared or hold themselves, so a walk over a small file could be endless.
 class Walk {
  public:
@@ -25,17 +30,19 @@ class Walk {
   /// Runs `visit` unless the walk is inside `object` already, or too deep. `text` is what the visit copies.
   template <typename Visit>
   void enter(const Object& object, std::string_view text, const Visit& visit) {
-    visits_ += 1 + text.size() / kBytesInAVisit;
-    if (visits_ > kMostVisits) fail("its pickle spells out more than {} values", kMostVisits);
+    count(1 + text.size() / kBytesInAVisit);
     if (path_.size() == kMostDepth || std::ranges::count(path_, &object) > 0) return;
     path_.push_back(&object);
     visit();
     path_.pop_back();
   }
 
+  /// For objects that are searched and not entered.
+  void count(size_t objects) { visits_.spend(objects); }
+
  private:
   std::vector<const Object*> path_;
-  size_t visits_ = 0;
+  Allowance visits_{kMostVisits, fmt::format("its pickle spells out more than {} values", kMostVisits)};
 };
 
 bool is_module(const Object& object) { return object.state != nullptr && object.state->find("_modules") != nullptr; }
@@ -44,17 +51,17 @@ std::string key_text(const Object& key) {
   return key.kind == Object::kInteger ? std::to_string(key.integer) : std::string(key.text);
 }
 
-/// Whether state_dict() would leave out this buffer of a module.
-bool is_transient(const Object& attributes, std::string_view name) {
+/// The names of the buffers of a module that state_dict() would leave out.
+std::span<const Object* const> transient_names(const Object& attributes) {
   const Object* names = attributes.find("_non_persistent_buffers_set");
-  if (names == nullptr) return false;
+  if (names == nullptr) return {};
   if (names->kind == Object::kCall && !names->arguments->items.empty()) names = &names->arguments->item(0);
-  return std::ranges::any_of(names->items, [&](const Object* item) { return item->text == name; });
+  return names->items;
 }
 
 class WeightFinder {
  public:
-  explicit WeightFinder(const StorageFinder& find_storage) : find_storage_(find_storage) {}
+  WeightFinder(const StorageFinder& find_storage, Allowance& copies) : find_storage_(find_storage), copies_(copies) {}
 
   Tensors find(const Object& root) && {
     visit(root, "");
@@ -66,42 +73,47 @@ class WeightFinder {
     walk_.enter(object, name, [&] {
       if (is_tensor(object)) return add(object, name);
       const std::string prefix = name.empty() ? "" : name + ".";
+      if (object.state != nullptr) walk_.count(object.state->entries.size());
       if (is_module(object)) return visit_module(*object.state, prefix);
       for (const auto& [key, value] : object.entries) visit(*value, prefix + key_text(*key));
     });
   }
 
   void visit_module(const Object& attributes, const std::string& prefix) {
+    const std::span<const Object* const> transient = transient_names(attributes);
     for (const std::string_view group : {"_parameters", "_buffers", "_modules"}) {
       const Object* members = attributes.find(group);
       if (members == nullptr) continue;
       for (const auto& [key, value] : members->entries) {
-        if (!is_transient(attributes, key->text)) visit(*value, prefix + key_text(*key));
+        walk_.count(transient.size());
+        if (std::ranges::count(transient, key->text, &Object::text) == 0) visit(*value, prefix + key_text(*key));
       }
     }
   }
 
   void add(const Object& tensor, const std::string& name) {
     try {
-      weights_[name] = rebuild_tensor(tensor, find_storage_);
+      weights_[name] = rebuild_tensor(tensor, find_storage_, copies_);
     } catch (const Error& error) {
       fail("the weight '{}': {}", name, error.what());
     }
   }
 
   const StorageFinder& find_storage_;
+  Allowance& copies_;
   Walk walk_;
   Tensors weights_;
 };
 
-Tensors unwrapped_weights(const Object& object, const StorageFinder& find_storage, int wrappers_left = 2) {
+Tensors unwrapped_weights(const Object& object, const StorageFinder& find_storage, Allowance& copies,
+                          int wrappers_left = 2) {
   for (const std::string_view key : kWrapperKeys) {
     const Object* inside = object.find(key);
     if (wrappers_left == 0 || inside == nullptr || is_tensor(*inside)) continue;
-    Tensors weights = unwrapped_weights(*inside, find_storage, wrappers_left - 1);
+    Tensors weights = unwrapped_weights(*inside, find_storage, copies, wrappers_left - 1);
     if (!weights.empty()) return weights;
   }
-  return WeightFinder(find_storage).find(object);
+  return WeightFinder(find_storage, copies).find(object);
 }
 
 /// Tensors, modules and other objects with behaviour give null, and dictionaries leave those out.
@@ -127,9 +139,11 @@ json plain_data(const Object& object, Walk& walk) {
 
 }  // namespace
 
-Contents contents_of(const Object& root, const StorageFinder& find_storage) {
+Contents contents_of(const Object& root, size_t file_bytes, const StorageFinder& find_storage) {
   if (is_tensor(root)) fail("it holds one tensor, not a model's weights by name");
-  Contents contents{.weights = unwrapped_weights(root, find_storage)};
+  Allowance copies(kSpareCopiedBytes + kMostCopiesOfFile * file_bytes,
+                   fmt::format("strided tensors, once dense, take over {} times the file's size", kMostCopiesOfFile));
+  Contents contents{.weights = unwrapped_weights(root, find_storage, copies)};
   if (contents.weights.empty()) fail("it holds no weights: expected a module, or a dictionary of tensors");
   Walk walk;
   if (const json extras = plain_data(root, walk); extras.is_object()) {

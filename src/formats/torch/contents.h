@@ -15,6 +15,7 @@ struct Contents {
 };
 
 /// Finds the weights inside a training checkpoint's wrapping, such as {"state_dict": ..., "optimizer": ...}.
-Contents contents_of(const pickle::Object& root, const StorageFinder& find_storage);
+/// `file_bytes` bounds the memory for tensors that must be copied.
+Contents contents_of(const pickle::Object& root, size_t file_bytes, const StorageFinder& find_storage);
 
 }  // namespace pliant::torch

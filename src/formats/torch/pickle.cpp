@@ -6,11 +6,14 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "formats/allowance.h"
 
 namespace pliant::pickle {
 namespace {
 
 constexpr size_t kMostObjects = 5'000'000;
+/// Some make no object, but still take memory.
+constexpr size_t kMostInstructions = 4 * kMostObjects;
 
 /// The instructions of protocols 2 to 5.
 enum Instruction : uint8_t {
@@ -73,7 +76,10 @@ class Machine {
   Machine(std::string_view& bytes, std::deque<Object>& objects) : bytes_(bytes), objects_(objects) {}
 
   const Object& run() {
-    for (auto code = number(1); code != kStop; code = number(1)) step(static_cast<Instruction>(code));
+    for (auto code = number(1); code != kStop; code = number(1)) {
+      instructions_.spend(1);
+      step(static_cast<Instruction>(code));
+    }
     return *pop();
   }
 
@@ -141,11 +147,23 @@ class Machine {
     push_integer(value);
   }
 
-  void append(const Items& items) { top()->items.insert(top()->items.end(), items.begin(), items.end()); }
+  /// The object on top, to add to. A call may have made a list or a dictionary too.
+  Object& container(Object::Kind kind) {
+    if (top()->kind != kind && top()->kind != Object::kCall)
+      fail("its pickle is damaged: it adds to a value that is no {}",
+           kind == Object::kSequence ? "list" : "dictionary");
+    return *top();
+  }
+
+  void append(const Items& items) {
+    Items& list = container(Object::kSequence).items;
+    list.insert(list.end(), items.begin(), items.end());
+  }
 
   void set_entries(const Items& items) {
     if (items.size() % 2 != 0) fail("its pickle is damaged: a key has no value");
-    for (size_t i = 0; i < items.size(); i += 2) top()->entries.emplace_back(items[i], items[i + 1]);
+    Object& dictionary = container(Object::kDictionary);
+    for (size_t i = 0; i < items.size(); i += 2) dictionary.entries.emplace_back(items[i], items[i + 1]);
   }
 
   void note_call() {
@@ -153,7 +171,10 @@ class Machine {
     const Object* callee = pop();
     push({.kind = Object::kCall, .callee = callee, .arguments = arguments});
     if (callee->text != "OrderedDict" || arguments->items.empty()) return;
-    for (const Object* pair : arguments->item(0).items) set_entries(pair->items);  // as Python 2 saved it
+    for (const Object* pair : arguments->item(0).items) {  // as Python 2 saved it
+      instructions_.spend(1 + pair->items.size());
+      set_entries(pair->items);
+    }
   }
 
   void note_old_instance() {
@@ -245,6 +266,7 @@ class Machine {
 
   std::string_view& bytes_;
   std::deque<Object>& objects_;
+  Allowance instructions_{kMostInstructions, fmt::format("its pickle takes more than {} steps", kMostInstructions)};
   std::vector<Object*> stack_;
   std::vector<size_t> marks_;
   std::unordered_map<uint64_t, Object*> memory_;

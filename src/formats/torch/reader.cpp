@@ -12,6 +12,8 @@ namespace {
 
 using pickle::Object;
 
+constexpr uint64_t kMostRecordBytes = uint64_t{1} << 30;
+
 /// Everything in the archive lies in one folder, named after the file as it was first saved.
 std::optional<std::string> record_folder(const ZipArchive& archive) {
   for (const std::string& name : archive.names()) {
@@ -23,17 +25,23 @@ std::optional<std::string> record_folder(const ZipArchive& archive) {
 
 [[noreturn]] void fail_big_endian() { fail("it was saved on a big-endian machine; save it again as safetensors"); }
 
-Contents read_archive(const ZipArchive& archive) {
+/// An entry that is not a storage.
+std::string read_record(const ZipArchive& archive, const std::string& name) {
+  if (archive.unpacked_size(name) > kMostRecordBytes) fail("its {} is over {} GiB", name, kMostRecordBytes >> 30);
+  return archive.read(name);
+}
+
+Contents read_archive(const ZipArchive& archive, size_t file_bytes) {
   const std::optional<std::string> folder = record_folder(archive);
   if (!folder) fail("it is a zip archive without the data.pkl of a PyTorch checkpoint");
   if (archive.has(*folder + "constants.pkl")) {
     fail("it is a TorchScript program, not a checkpoint: export it to ONNX, or save its state_dict()");
   }
-  if (archive.has(*folder + "byteorder") && archive.read(*folder + "byteorder") == "big") fail_big_endian();
-  const std::string bytes = archive.read(*folder + "data.pkl");
+  if (archive.has(*folder + "byteorder") && read_record(archive, *folder + "byteorder") == "big") fail_big_endian();
+  const std::string bytes = read_record(archive, *folder + "data.pkl");
   pickle::Reader reader(bytes);
   std::map<std::string_view, SharedBytes> storages;
-  return contents_of(reader.next(), [&](std::string_view key) {
+  return contents_of(reader.next(), file_bytes, [&](std::string_view key) {
     SharedBytes& storage = storages[key];
     if (!storage.owner) storage = archive.map(fmt::format("{}data/{}", *folder, key));
     return storage;
@@ -69,7 +77,9 @@ Contents read_legacy(const std::shared_ptr<const MappedFile>& file) {
     storages[key->text] = rest.substr(0, count * element->second);
     rest.remove_prefix(count * element->second);
   }
-  return contents_of(root, [&](std::string_view key) { return SharedBytes{storages[key], file}; });
+  return contents_of(root, file->bytes().size(), [&](std::string_view key) {
+    return SharedBytes{storages[key], file};
+  });
 }
 
 }  // namespace
@@ -87,7 +97,7 @@ Contents read_checkpoint(const std::string& path, const std::shared_ptr<const Ma
   std::optional<ZipArchive> archive;
   if (kind == FileKind::kZip) archive.emplace(path, file);
   try {
-    return archive ? read_archive(*archive) : read_legacy(file);
+    return archive ? read_archive(*archive, file->bytes().size()) : read_legacy(file);
   } catch (const Error& error) {
     fail("cannot load {}: {}", path, error.what());
   }

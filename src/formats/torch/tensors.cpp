@@ -109,7 +109,8 @@ Tensor dense_copy(DType type, const Layout& layout, const char* first) {
 
 /// `arguments` are a storage, an offset, a shape and strides. A storage is ("storage", class, key, device, count), and
 /// in the legacy format also the (key, offset, count) of a part of it.
-Tensor from_storage(const Object& arguments, const Object* dtype, const StorageFinder& find_storage) {
+Tensor from_storage(const Object& arguments, const Object* dtype, const StorageFinder& find_storage,
+                    Allowance& copies) {
   if (arguments.item(0).kind != Object::kReference) fail("it has no storage");
   const Object& storage = *arguments.item(0).arguments;
   const ElementType& element = element_type(dtype != nullptr ? *dtype : storage.item(1));
@@ -129,8 +130,9 @@ Tensor from_storage(const Object& arguments, const Object* dtype, const StorageF
     fail("its shape {} does not fit the {} elements that are stored", to_string(layout.shape), stored);
   }
   const char* first = &bytes[layout.offset * element.bytes];
-  if (!layout.is_dense()) return dense_copy(*element.type, layout, first);
-  return {*element.type, layout.shape, const_cast<char*>(first), std::move(owner)};
+  if (layout.is_dense()) return {*element.type, layout.shape, const_cast<char*>(first), std::move(owner)};
+  copies.spend(count * element.bytes);
+  return dense_copy(*element.type, layout, first);
 }
 
 }  // namespace
@@ -140,7 +142,7 @@ bool is_tensor(const Object& object) {
          object.callee->text.starts_with("_rebuild_");
 }
 
-Tensor rebuild_tensor(const Object& object, const StorageFinder& find_storage) {
+Tensor rebuild_tensor(const Object& object, const StorageFinder& find_storage, Allowance& copies) {
   const Object* callee = object.callee;
   const Object* arguments = object.arguments;
   if (callee->text.starts_with("_rebuild_parameter") && is_tensor(arguments->item(0))) {
@@ -153,8 +155,8 @@ Tensor rebuild_tensor(const Object& object, const StorageFinder& find_storage) {
   }
   const std::string_view function = callee->text;
   if (function == "_rebuild_tensor" || function == "_rebuild_tensor_v2")
-    return from_storage(*arguments, nullptr, find_storage);
-  if (function == "_rebuild_tensor_v3") return from_storage(*arguments, &arguments->item(6), find_storage);
+    return from_storage(*arguments, nullptr, find_storage, copies);
+  if (function == "_rebuild_tensor_v3") return from_storage(*arguments, &arguments->item(6), find_storage, copies);
   if (function == "_rebuild_qtensor") fail("it is quantised, which is not supported");
   if (function == "_rebuild_sparse_tensor") fail("it is sparse; save it after to_dense()");
   if (function == "_rebuild_meta_tensor_no_storage") fail("it was saved from the 'meta' device, and has no values");

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "formats/allowance.h"
 #include "formats/torch/pickle.h"
 #include "formats/zip.h"
 #include "pliant/tensor.h"
@@ -14,8 +15,8 @@ using StorageFinder = std::function<SharedBytes(std::string_view key)>;
 
 bool is_tensor(const pickle::Object& object);
 
-/// A dense tensor points into its storage; any other is copied.
-Tensor rebuild_tensor(const pickle::Object& object, const StorageFinder& find_storage);
+/// A dense tensor points into its storage; any other is copied, and its bytes are spent from `copies`.
+Tensor rebuild_tensor(const pickle::Object& object, const StorageFinder& find_storage, Allowance& copies);
 
 /// The bytes in an element of a class of storage, such as torch.FloatStorage.
 size_t element_bytes(const pickle::Object& storage_class);

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "formats/json_limits.h"
 #include "pliant/picture.h"
 
 namespace pliant {
@@ -14,16 +15,13 @@ using Json = nlohmann::ordered_json;
 
 /// Where AnyLabeling keeps the text of the whole picture.
 constexpr const char* kCaptionKey = "image_text";
-constexpr int kMostNesting = 64;
+/// An object that keeps its keys in order searches them one by one.
+constexpr size_t kMostKeys = 10'000;
 
-/// Copying and writing JSON are recursive, so its depth is limited.
 Json parse_object(std::string_view text, const std::string& name) {
-  const auto limit_nesting = [&](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMostNesting) fail("{} is nested more than {} deep", name, kMostNesting);
-    return true;
-  };
+  check_json_limits(text, name, kMostKeys);
   try {
-    Json root = Json::parse(text, limit_nesting);
+    Json root = Json::parse(text);
     if (!root.is_object()) fail("{} must hold a JSON object, not {}", name, root.type_name());
     return root;
   } catch (const Json::exception& error) {
