@@ -9,6 +9,8 @@ pliant_precompile(test_support <gmock/gmock.h>)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC pliant GTest::gmock GTest::gtest_main)
 
+add_custom_target(unit_tests)
+
 # Each folder of *_test.cpp files is one program. A folder that needs more than libpliant has its own CMakeLists.txt,
 # which calls this.
 function(pliant_add_tests area)
@@ -19,6 +21,7 @@ function(pliant_add_tests area)
   # A precompiled header serves only files with its own flags, and a program's default is -fPIE.
   set_target_properties(${area}_tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${area}_tests PRIVATE -fPIC)
+  add_dependencies(unit_tests ${area}_tests)
   add_test(NAME ${area} COMMAND ${area}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
@@ -32,6 +35,8 @@ foreach(area ${areas})
     pliant_add_tests(${area})
   endif()
 endforeach()
+
+add_subdirectory(fuzz)
 
 # For python/test_plugins.py.
 add_library(pliant_example_plugin MODULE ${PROJECT_SOURCE_DIR}/examples/plugin/my_operators.cpp)
