@@ -184,6 +184,9 @@ Expr apply(Op op, std::vector<Expr> args) {
       fail("its operands have unlike types, {} and {}", name_of(args[i]->type), name_of(operand_type));
     }
   }
+  if (is_float(operand_type) && (op == Op::kNot || op == Op::kAnd || op == Op::kOr || op == Op::kXor)) {
+    fail("it works on bits, so it needs bool or integers, not real numbers");
+  }
   const bool compares = op == Op::kLess || op == Op::kLessEqual || op == Op::kEqual;
   return rebuild({.op = op, .type = compares ? DType::kBool : operand_type, .args = std::move(args)});
 }

@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include "pliant/engine.h"
 #include "small_models.h"
+#include "support/scratch.h"
 
 namespace pliant::testing {
 namespace {
@@ -27,6 +29,17 @@ TEST(OneNumber, IsNotReadFromAnEmptyOrALongerTensor) {
     const Contract contract = contract_of(builder, builder.op(op, inputs));
     for (const int64_t count : {0, 1, 2})
       EXPECT_EQ(contract.accepts({{"x", {2, 2}}, {"number", {count}}}), count == 1) << op << " with " << count;
+  }
+}
+
+TEST(Bits, OfRealNumbersAreTheModelsFault) {
+  for (const std::string op : {"Not", "BitwiseNot", "And", "BitwiseOr", "Xor"}) {
+    GraphBuilder builder("main");
+    const std::string x = builder.input("x", DType::kF32, {"n"});
+    builder.output("y", builder.op(op, std::vector(op.ends_with("Not") ? 1 : 2, x)));
+    const Model model = model_of(std::move(builder));
+    const auto run = [&] { Engine(model, {.device = "reference"}).run({{"x", random_tensor({3}, 1)}}); };
+    EXPECT_THAT(complaint(run), ::testing::HasSubstr("needs bool or integers")) << op;
   }
 }
 
