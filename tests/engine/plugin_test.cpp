@@ -31,7 +31,14 @@ TEST(Plugin, ANameIsTakenOnce) {
   EXPECT_THAT([] { register_operator("Empty", KernelOperator{}); }, ThrowsMessage<Error>(HasSubstr("shape_rule")));
 }
 
-TEST(Plugin, AKernelHasSizesAttributesAndErrorsOfItsOwn) {
+class PluginOn : public ::testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(, PluginOn, ::testing::Values("reference", "cpu"));
+
+TEST_P(PluginOn, AKernelHasSizesAttributesAndErrorsOfItsOwn) {
+  const std::string& device = GetParam();
+  for (const BackendReport& backend : survey_backends()) {
+    if (backend.name == device && !backend.usable) GTEST_SKIP() << backend.problem;
+  }
   const auto shape_rule = [](ShapeRule& rule) {
     const Size length = rule.inputs()[0].shape[0], step = rule.attributes().get<int64_t>("step");
     rule.require_equal(length / step * step, length, "needs whole steps");
@@ -42,17 +49,16 @@ TEST(Plugin, AKernelHasSizesAttributesAndErrorsOfItsOwn) {
     if (x[0] < 0) throw Error(ErrorKind::kBadInput, "a negative start");
     for (int64_t i = 0; float& y : call.outputs[0].values<float>()) y = x[i++ * call.attributes.get<int64_t>("step")];
   };
-  register_operator("FirstSteps", KernelOperator{shape_rule, run_on_host});
-  for (const std::string device : {"reference", "cpu"}) {
-    const auto steps = [&](const std::vector<float>& x) {
-      const Tensor y = run_node("FirstSteps", x, device);
-      return std::vector(y.values<float>().begin(), y.values<float>().end());
-    };
-    EXPECT_THAT(steps({1, 2, 3, 4}), ElementsAre(1, 3));
-    EXPECT_THAT(steps({1, 2, 3, 4, 5, 6, 7, 8}), ElementsAre(1, 3, 5));
-    EXPECT_THAT([&] { steps({1, 2, 3}); }, ThrowsMessage<ShapeError>(HasSubstr("needs whole steps")));
-    EXPECT_THAT([&] { steps({-1, 2}); }, ThrowsMessage<Error>(HasSubstr("a negative start")));
-  }
+  const std::string name = "FirstSteps_" + device;
+  register_operator(name, KernelOperator{shape_rule, run_on_host});
+  const auto steps = [&](const std::vector<float>& x) {
+    const Tensor y = run_node(name, x, device);
+    return std::vector(y.values<float>().begin(), y.values<float>().end());
+  };
+  EXPECT_THAT(steps({1, 2, 3, 4}), ElementsAre(1, 3));
+  EXPECT_THAT(steps({1, 2, 3, 4, 5, 6, 7, 8}), ElementsAre(1, 3, 5));
+  EXPECT_THAT([&] { steps({1, 2, 3}); }, ThrowsMessage<ShapeError>(HasSubstr("needs whole steps")));
+  EXPECT_THAT([&] { steps({-1, 2}); }, ThrowsMessage<Error>(HasSubstr("a negative start")));
 }
 
 TEST(Plugin, AFaultInAKernelNamesIt) {
