@@ -19,7 +19,8 @@ set(OpenMP_CXX_LIB_NAMES omp CACHE STRING "")
 find_library(OpenMP_omp_LIBRARY libomp.so.5 REQUIRED)
 
 # The inner loops of tests and of contracts would be a hundred times slower than usual, so these few are optimised.
-set(inner_loops base/element contract/sampler contract/variants plan/interpret plan/scalar shape/evaluate shape/parts)
+set(inner_loops base/element contract/nearest contract/probe contract/rules contract/sampler contract/signature
+                contract/variants plan/interpret plan/scalar shape/evaluate shape/parts shape/valid_set)
 list(TRANSFORM inner_loops REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1.cpp")
 set_source_files_properties(${inner_loops} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize-coverage=trace-cmp"
                             SKIP_PRECOMPILE_HEADERS ON)

@@ -73,6 +73,12 @@ TEST(CpuThreads, EachStepSeesAllOfTheLastWhileCallersShareAPlan) {
   call(0);
 }
 
+#ifdef __clang__
+constexpr bool kHasLlvmOpenMp = true;
+#else
+constexpr bool kHasLlvmOpenMp = false;
+#endif
+
 TEST(CpuThreads, FollowTheOptionOrElseStayWithinTheAffinity) {
   const auto threads_of = [](int option) {
     const std::vector<DeviceFact> facts = open_backend("cpu", option)->facts();
@@ -82,6 +88,7 @@ TEST(CpuThreads, FollowTheOptionOrElseStayWithinTheAffinity) {
   cpu_set_t before;
   ASSERT_EQ(sched_getaffinity(0, sizeof(before), &before), 0);
   EXPECT_LE(threads_of(0), CPU_COUNT(&before));
+  if (kHasLlvmOpenMp) GTEST_SKIP() << "LLVM's OpenMP reads the affinity only when it starts";
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
