@@ -40,5 +40,9 @@ inline Expr clamp_index(const Expr& index, const Expr& size) {
 }
 /// An index that comes from data: it may count from the end, and fails the run if it is out of range.
 inline Expr checked_index(const Expr& index, Dim size) { return call(Op::kCheckIndex, index, dim_expr(size)); }
+/// The same for one that cannot count from the end. fail_on_index knows the size 0 that a negative one is held to.
+inline Expr checked_position(const Expr& index, Dim size) {
+  return call(Op::kCheckIndex, index, select(is_negative(index), integer_expr(0), dim_expr(size)));
+}
 
 }  // namespace pliant::math

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "ops/tracer.h"
 #include "shape/evaluate.h"
+#include "shape/integer.h"
 #include "shape/terms.h"
 
 namespace pliant {
@@ -89,7 +90,8 @@ int64_t Tracer::decide(Dim number) {
   if (needs_a_run({&number, 1})) throw Undecided{};
   if (!hint_holds()) throw Stop{};
   const int64_t answer = evaluate(number, hint_);
-  require(equal(number, answer), Rule::kGuard, "", {});
+  // The lowest number cannot be subtracted, as an equality would, and no operator tells it from its neighbours.
+  require(answer == kLowest ? less(number, kLowest / 2) : equal(number, answer), Rule::kGuard, "", {});
   return answer;
 }
 

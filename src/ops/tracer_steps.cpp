@@ -34,7 +34,8 @@ Tensor to_tensor(DType type, const Dims& shape, const Dims& elements) {
 }  // namespace
 
 Value Tracer::temporary(DType type, const Dims& shape) {
-  return {{type, shape}, options_.lower ? trace_.plan.add_temporary(type, shape) : -1};
+  // GCC 12 destroys an aggregate in bare inner braces twice if a later initialiser throws. Naming its type avoids that.
+  return {TracedValue{type, shape}, options_.lower ? trace_.plan.add_temporary(type, shape) : -1};
 }
 
 void Tracer::emit(Primitive primitive, const Dims& shape, const std::function<Store(const Dims&)>& store) {

@@ -40,7 +40,9 @@ int64_t fault_site(const std::string& words) { return sites().number_of(words); 
 
 void fail_on_index(int64_t site, int64_t index, int64_t size) {
   const std::string node = sites().words_of(site);
-  fail("{}the index {} is out of range for an axis of size {}", node.empty() ? "" : node + ": ", index, size);
+  const std::string place = node.empty() ? "" : node + ": ";
+  if (index < 0 && size == 0) fail("{}the index {} is out of range: it cannot be negative", place, index);
+  fail("{}the index {} is out of range for an axis of size {}", place, index, size);
 }
 
 void fail_on_non_finite(int64_t site) { throw OverflowError(sites().words_of(site)); }

@@ -1,15 +1,15 @@
 """Running models in this process, through the C interface. Thousands of small cases cannot each start CUDA anew."""
 
 import ctypes
-from contextlib import ExitStack
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 
 import numpy as np
 from onnx import helper
 
 from harness import PROGRAM
 
-REFUSED, BAD_INPUT = 1, 2
+REFUSED, BAD_INPUT, FAILED = 1, 2, 3
 THREADS = 2  # Enough to share out work, and few enough for tests that run side by side.
 
 
@@ -59,21 +59,26 @@ def copied(tensor):
     return array
 
 
-def run(path, input_sets, device, precision="fp32"):
-    """The outputs of one engine for each set of inputs."""
-    c, results = library(), []
+def call(engine, inputs):
+    c, arrays = library(), {name: np.asarray(array, order="C") for name, array in inputs.items()}
+    views = (Tensor * len(arrays))(*(view(name, array) for name, array in arrays.items()))
+    with ExitStack() as stack:
+        outputs = make(stack, c.pliant_engine_run, c.pliant_tensors_free, engine, views, ctypes.c_size_t(len(views)))
+        found = (c.pliant_tensors_at(outputs, ctypes.c_size_t(i))[0] for i in range(c.pliant_tensors_count(outputs)))
+        return {tensor.name.decode(): copied(tensor) for tensor in found}
+
+
+@contextmanager
+def engine(path, device, precision="fp32"):
+    """A function from inputs to outputs."""
+    c = library()
     with ExitStack() as stack:
         model = make(stack, c.pliant_model_load, c.pliant_model_free, bytes(path))
         options = (None, device.encode(), precision.encode(), THREADS)
-        engine = make(stack, c.pliant_engine_create, c.pliant_engine_free, model, *options)
-        for inputs in input_sets:
-            arrays = {name: np.array(array, order="C") for name, array in inputs.items()}
-            views = (Tensor * len(arrays))(*(view(name, array) for name, array in arrays.items()))
-            outputs = make(
-                stack, c.pliant_engine_run, c.pliant_tensors_free, engine, views, ctypes.c_size_t(len(views))
-            )
-            found = (
-                c.pliant_tensors_at(outputs, ctypes.c_size_t(i))[0] for i in range(c.pliant_tensors_count(outputs))
-            )
-            results.append({tensor.name.decode(): copied(tensor) for tensor in found})
-    return results
+        yield partial(call, make(stack, c.pliant_engine_create, c.pliant_engine_free, model, *options))
+
+
+def run(path, input_sets, device, precision="fp32"):
+    """The outputs of one engine for each set of inputs."""
+    with engine(path, device, precision) as run_once:
+        return [run_once(inputs) for inputs in input_sets]

@@ -123,7 +123,8 @@ class Network {
       }
       const FeatureMap x = unit(maps[i], fmt::format("bbox_head.convs_bridge.{}", i));
       const std::string layer = fmt::format("bbox_head.convs_pred.{}", i);
-      levels.push_back({{net_.convolution(x.value, layer, x.channels), net_.filters_of(layer), x.stride}, anchors[i]});
+      levels.push_back(
+          {FeatureMap{net_.convolution(x.value, layer, x.channels), net_.filters_of(layer), x.stride}, anchors[i]});
     }
     return levels;
   }

@@ -225,7 +225,7 @@ Outputs tensor_scatter(OpContext& op) {
   return {op.tracer.map(cache.type, cache.shape, [&](Dims i) {
     const Expr kept = cache.at(i);
     Expr start = op.has_input(2) ? integer_input(op, 2).at({i[0]}) : integer_expr(0);
-    if (!wraps) start = checked_index(start + count - integer_expr(1), cache.shape[axis]) - count + integer_expr(1);
+    if (!wraps) start = checked_position(start, cache.shape[axis] - update.shape[axis] + 1);
     const Expr step =
         call(Op::kRemainder, dim_expr(i[axis]) - call(Op::kRemainder, start, capacity) + capacity, capacity);
     i[axis] = 0;

@@ -4,11 +4,14 @@
 #include "base/element.h"
 #include "ops/compose.h"
 #include "ops/families/scatter.h"
+#include "ops/math.h"
 #include "ops/registry.h"
 
 // Operators that read or write at positions given by another tensor.
 namespace pliant {
 namespace {
+
+using math::checked_index;
 
 const Value& index_input(const OpContext& op, size_t least_rank = 0) {
   const Value& indices = op.input(1, least_rank);
@@ -16,8 +19,6 @@ const Value& index_input(const OpContext& op, size_t least_rank = 0) {
     fail("its indices are {}, not integers", name_of(indices.type));
   return indices;
 }
-
-Expr checked(const Expr& index, Dim size) { return apply(Op::kCheckIndex, {index, dim_expr(size)}); }
 
 /// The least and the greatest element of a tensor, where it has any.
 struct Extremes {
@@ -102,7 +103,7 @@ Outputs gather(OpContext& op) {
     const Expr index = indices.at(slice_of(i, axis, axis + indices.rank()));
     Dims source = joined(joined(slice_of(i, 0, axis), {0}), slice_of(i, axis + indices.rank(), i.size()));
     const std::optional<Dim> known = indices.elements ? to_element(index) : std::nullopt;
-    if (!known) return x.at(source, {axis}, {checked(index, size)});
+    if (!known) return x.at(source, {axis}, {checked_index(index, size)});
     source[axis] = select(less(*known, 0), *known + size, *known);
     return x.at(source);
   })};
@@ -110,7 +111,7 @@ Outputs gather(OpContext& op) {
 
 /// The element of `x` that GatherElements and ScatterElements pair with `indices` at `i`.
 Expr element_along(const Value& x, const Value& indices, size_t axis, Dims i) {
-  const Expr index = checked(indices.at(i), x.shape[axis]);
+  const Expr index = checked_index(indices.at(i), x.shape[axis]);
   i[axis] = 0;
   return x.at(i, {axis}, {index});
 }
@@ -177,7 +178,7 @@ class Tuples {
     for (size_t k = 0; k < depth_; ++k) {
       axes.push_back(batch_ + k);
       offsets.push_back(
-          checked(indices_.at(joined(slice_of(i, 0, row_axes), {static_cast<int64_t>(k)})), x.shape[batch_ + k]));
+          checked_index(indices_.at(joined(slice_of(i, 0, row_axes), {static_cast<int64_t>(k)})), x.shape[batch_ + k]));
     }
     return x.at(joined(joined(slice_of(i, 0, batch_), Dims(depth_, 0)), slice_of(i, row_axes, i.size())), axes,
                 offsets);

@@ -36,7 +36,7 @@ Outputs columns_to_image(OpContext& op) {
   std::vector<int64_t> block;
   for (const Dim size : op.sizes(2)) block.push_back(tracer.decide(size));
   const Dims kernel(block.begin(), block.end());
-  Value image{{columns.type, joined({columns.shape[0], 0}, op.sizes(1))}, -1, op.input(1).name};
+  Value image{TracedValue{columns.type, joined({columns.shape[0], 0}, op.sizes(1))}, -1, op.input(1).name};
   Window window(op, block, op.sizes(1).size());
   image.shape[1] = divided_axis(tracer, columns, 1, product(kernel), "a block's elements");
   const Dims places = window.slide_over(op, image);
@@ -58,7 +58,8 @@ Outputs columns_to_image(OpContext& op) {
 Outputs max_unpool(OpContext& op) {
   Tracer& tracer = op.tracer;
   const Value& x = op.input(0, 3);
-  const Value& indices = input_of_rank(op, 1, x.rank());
+  input_of_rank(op, 1, x.rank());
+  const Value& indices = integer_input(op, 1);
   const Window window(op, op.attribute<std::vector<int64_t>>("kernel_shape"), x.rank() - 2);
   Dims shape = x.shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
@@ -80,7 +81,9 @@ Outputs max_unpool(OpContext& op) {
   const auto flat = [&](const Value& value) { return reshape(tracer, value, {product(x.shape)}); };
   const Value zeros =
       tracer.map(x.type, {product(shape)}, [&](const Dims&) { return constant_expr(compute_type(x.type), {}); });
-  return {reshape(tracer, invoke(op, "ScatterElements", {zeros, flat(indices), flat(x)}), shape)};
+  const Value places =
+      tracer.map(DType::kI64, x.shape, [&](const Dims& i) { return checked_position(indices.at(i), product(shape)); });
+  return {reshape(tracer, invoke(op, "ScatterElements", {zeros, flat(places), flat(x)}), shape)};
 }
 
 Outputs reverse_sequence(OpContext& op) {
@@ -91,10 +94,7 @@ Outputs reverse_sequence(OpContext& op) {
   const Value& lengths = integer_input(op, 1);
   op.tracer.require_equal(x.size(batch), input_of_rank(op, 1, 1).size(0), "needs a length for each item");
   return {op.tracer.map(x.type, x.shape, [&](Dims i) {
-    const Expr given = lengths.at({i[batch]});
-    // A negative length must fail, not count from the end.
-    const Expr length =
-        checked_index(select(is_negative(given), given - dim_expr(x.shape[time] + 1), given), x.shape[time] + 1);
+    const Expr length = checked_position(lengths.at({i[batch]}), x.shape[time] + 1);
     const Expr step = dim_expr(i[time]);
     i[time] = 0;
     return x.at(i, {time}, {select(is_less(step, length), length - step - integer_expr(1), step)});

@@ -2,6 +2,7 @@
 
 #include "base/letter_case.h"
 #include "ops/compose.h"
+#include "ops/math.h"
 #include "ops/registry.h"
 #include "ops/routines.h"
 
@@ -78,12 +79,6 @@ void require_shape(OpContext& op, size_t input, const Dims& shape, std::string_v
                             fmt::format("needs {} that fit it on axis {}", what, axis));
 }
 
-/// Fails the run unless it is from 0 to `steps`.
-Expr checked_length(const Expr& given, Dim steps) {
-  const Expr length = cast(given, DType::kI64), zero = integer_expr(0);
-  return apply(Op::kCheckIndex, {length, select(apply(Op::kLess, {length, zero}), zero, dim_expr(steps + 1))});
-}
-
 Outputs recur(OpContext& op, const Recurrence& recurrence) {
   enum Input : size_t { kX, kW, kR, kBiases, kLengths, kHidden, kCell, kPeepholes };
   Tracer& tracer = op.tracer;
@@ -128,7 +123,9 @@ Outputs recur(OpContext& op, const Recurrence& recurrence) {
                  }),
       tracer.map(DType::kI64, {batch},
                  [&](const Dims& i) {
-                   return op.has_input(kLengths) ? checked_length(op.input(kLengths).at(i), steps) : dim_expr(steps);
+                   return op.has_input(kLengths)
+                              ? math::checked_position(cast(op.input(kLengths).at(i), DType::kI64), steps + 1)
+                              : dim_expr(steps);
                  }),
       tracer.map(type, {2, directions, batch, size},
                  [&](const Dims& i) {

@@ -104,7 +104,7 @@ class RoiAlign {
       }
       return dim_expr(before);
     });
-    const Expr picture = checked_index(region.picture, levels_.front().map.shape[0]);
+    const Expr picture = checked_position(region.picture, levels_.front().map.shape[0]);
     return pick(dim_expr(field), {height, width, first + picture * height * width});
   }
 
