@@ -9,6 +9,7 @@
 namespace pliant {
 namespace {
 
+constexpr size_t kMostExecutables = 64;
 constexpr size_t kMostBindings = 256;
 
 /// Where the contract demands that a symbol equal a constant or another symbol, the plan is made with that in its
@@ -72,6 +73,7 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const ModelData> model, const Engin
       contract_(model_, graph_),
       backend_(open_backend(options.device, options.threads)),
       precision_(options.precision),
+      executables_(kMostExecutables),
       prepared_(kMostBindings) {
   model_->verify_weights(graph_);
   if (precision_ == Precision::kAuto)
@@ -137,15 +139,14 @@ StageCall CompiledGraph::prepare_stages(const Admission& admission, Prepared& pr
 
 std::shared_ptr<const Executable> CompiledGraph::executable_for(const Admission& admission) {
   const std::lock_guard lock(compiling_);
-  std::shared_ptr<const Executable>& executable = executables_[admission.variant];
-  if (executable) return executable;
+  if (std::shared_ptr<const Executable> known = executables_.find(admission.variant)) return known;
   TraceOptions options = admission.options;
   options.hint = admission.symbols;
   options.replacements = forced_replacements(graph_, *model_->dims, admission);
   options.lower = true;
   Trace lowered = trace(graph_, model_->dims, options);
   if (!lowered.complete) fail_internal("the plan of '{}' ends before its contract does", graph_.name);
-  return executable = compile(std::move(lowered.plan));
+  return executables_.insert(admission.variant, compile(std::move(lowered.plan)));
 }
 
 std::shared_ptr<const Executable> CompiledGraph::compile(Plan plan) const {

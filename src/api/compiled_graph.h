@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <mutex>
 
@@ -28,8 +27,8 @@ struct Prepared {
   std::vector<RunValue> inputs;
 };
 
-/// A graph on a back end: one executable for each variant of its trace, and a bounded cache of bindings. It may be used
-/// from several threads.
+/// A graph on a back end: bounded caches of executables, one for each variant of its trace, and of bindings. It may be
+/// used from several threads.
 class CompiledGraph {
  public:
   CompiledGraph(std::shared_ptr<const ModelData> model, const EngineOptions& options);
@@ -61,7 +60,7 @@ class CompiledGraph {
   PassOptions passes_;
 
   std::mutex compiling_;
-  std::map<std::shared_ptr<const Trace>, std::shared_ptr<const Executable>> executables_;
+  RecentCache<std::shared_ptr<const Trace>, Executable> executables_;
   std::unique_ptr<Stages> stages_;
 
   RecentCache<Key, Prepared> prepared_;

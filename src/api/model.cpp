@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <limits>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "formats/engine/engine_file.h"
 #include "formats/hub/repository.h"
@@ -47,7 +50,7 @@ void load_checkpoint(const std::string& path, ModelData& model) {
   try {
     model.graphs = build_graphs(checkpoint);
   } catch (const Error& error) {
-    fail("cannot load {}: {}", model.source, error.what());
+    fail_again(error, "cannot load {}: {}", model.source, error.what());
   }
   model.assets = std::move(checkpoint.assets);
 }
@@ -81,20 +84,32 @@ void load_file(const std::string& path, const std::string& config, ModelData& mo
   add_export_assets(path, file->bytes(), config, model);
 }
 
+std::vector<std::string> damage_in_cache(const std::string& id, uint64_t most_bytes) {
+  return hub::Repository(id, hub::Settings::from_environment()).describe_damage(most_bytes);
+}
+
+std::string fetch_from_hub(const std::string& id) {
+  try {
+    return fetch_checkpoint(id, check_family);
+  } catch (const Error& error) {
+    fail_again(error, "there is no file or folder '{}', and as a Hugging Face id it cannot be used: {}{}", id,
+               error.what(), suggest_path(id));
+  }
+}
+
+/// Hashing the weights takes longer than loading them, so that is done only to explain a failure.
 void load_from_hub(const std::string& id, ModelData& model) {
+  constexpr uint64_t kAlwaysChecked = 4 << 20;
   std::string folder;
   try {
-    folder = fetch_checkpoint(id, check_family);
-  } catch (const Error& error) {
-    fail("there is no file or folder '{}', and as a Hugging Face id it cannot be used: {}{}", id, error.what(),
-         suggest_path(id));
-  }
-  try {
+    folder = fetch_from_hub(id);
     load_checkpoint(folder, model);
   } catch (const Error& error) {
-    fail("{}. If the cached copy is damaged, delete {} to download it again", error.what(),
-         fs::path(folder).parent_path().parent_path().string());
+    const auto damage = damage_in_cache(id, folder.empty() ? kAlwaysChecked : std::numeric_limits<uint64_t>::max());
+    if (damage.empty()) throw;
+    fail_again(error, "{}\n  {}", error.what(), join(damage, "\n  "));
   }
+  for (const std::string& finding : damage_in_cache(id, kAlwaysChecked)) log(LogLevel::kWarning, "{}", finding);
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <charconv>
 
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "runtime/absent_device.h"
 #include "runtime/backend.h"
 
 namespace pliant {
@@ -23,7 +25,8 @@ std::string library_folder() {
 std::shared_ptr<Backend> open_module(const std::string& name, const BackendOptions& options, const char* needs) {
   const std::string path = library_folder() + "libpliant_" + name + ".so";
   if (access(path.c_str(), F_OK) != 0) {
-    fail_device("this pliant was built without its {} back end: install {} and run scripts/setup again", name, needs);
+    throw AbsentDevice(fmt::format(
+        "this pliant was built without its {} back end: install {} and run scripts/setup again", name, needs));
   }
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = module != nullptr ? dlsym(module, "pliant_open_backend") : nullptr;
@@ -56,10 +59,13 @@ std::shared_ptr<Backend> open_backend(const std::string& device, int threads) {
   }
   try {
     return open_backend("cuda", threads);
-  } catch (const Error& error) {
+  } catch (const AbsentDevice& error) {
     log(LogLevel::kInfo, "running on the CPU, since {}", error.what());
-    return open_backend("cpu", threads);
+  } catch (const Error& error) {
+    static std::atomic<bool> has_warned = false;
+    if (!has_warned.exchange(true)) log(LogLevel::kWarning, "running on the CPU, not the GPU: {}", error.what());
   }
+  return open_backend("cpu", threads);
 }
 
 std::vector<BackendReport> survey_backends() {

@@ -7,18 +7,14 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
 #include <system_error>
 #include <utility>
 
+#include "base/draft_file.h"
 #include "base/fail.h"
 #include "base/file_watch.h"
 #include "base/private_copies.h"
-#include "base/write_parts.h"
 
 namespace pliant {
 namespace {
@@ -46,12 +42,6 @@ std::string read_pipe(int descriptor, const std::string& path) {
     bytes.append(block.data(), static_cast<size_t>(count));
     if (bytes.size() > kMostPipedBytes) fail("{} gave more than 2 GiB: save it as a file first", path);
   }
-}
-
-/// Writing through a symbolic link should change its target, not replace the link.
-std::string link_target(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
 }
 
 /// Windows PowerShell saves redirected output as UTF-16.
@@ -93,6 +83,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
   } else if (facts.st_size > 0) {
     const auto size = static_cast<size_t>(facts.st_size);
     void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, copy.get() >= 0 ? copy.get() : descriptor.get(), 0);
+    if (mapping == MAP_FAILED && errno == ENOMEM) fail_device("out of host memory: {} could not be mapped", path);
     if (mapping == MAP_FAILED) fail("cannot map {} into memory: {}", path, system_message());
     file->mapping_ = mapping;
     file->bytes_ = {static_cast<const char*>(mapping), size};
@@ -126,33 +117,7 @@ void write_all(int descriptor, std::string_view bytes, const std::string& path) 
   }
 }
 
-void write_file(const std::string& path, std::string_view bytes) { write_parts(path, {&bytes, 1}); }
-
-void write_parts(const std::string& path, std::span<const std::string_view> parts) {
-  struct stat facts {};
-  const bool exists = stat(path.c_str(), &facts) == 0;
-  if (exists && !S_ISREG(facts.st_mode)) {
-    const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (device.get() < 0) fail("cannot write {}: {}", path, system_message());
-    for (const std::string_view bytes : parts) write_all(device.get(), bytes, path);
-    return;
-  }
-  static std::atomic<unsigned> serial{0};
-  const std::string target = link_target(path);
-  const std::string draft = fmt::format("{}.{}-{}.tmp", target, getpid(), serial++);
-  const mode_t mode = exists ? facts.st_mode & 0777 : 0666;
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode));
-  if (file.get() < 0) fail("cannot write {}: {}", path, system_message());
-  try {
-    for (const std::string_view bytes : parts) write_all(file.get(), bytes, path);
-    if (fdatasync(file.get()) != 0 || std::rename(draft.c_str(), target.c_str()) != 0) {
-      fail("cannot write {}: {}", path, system_message());
-    }
-  } catch (...) {
-    unlink(draft.c_str());
-    throw;
-  }
-}
+void write_file(const std::string& path, std::string_view bytes) { DraftFile(path, {&bytes, 1}).put_in_place(); }
 
 std::string read_text(const std::string& path) {
   const auto file = MappedFile::open(path);

@@ -14,7 +14,7 @@ std::shared_ptr<void> allocate_host(size_t bytes) {
   const bool large = bytes >= 2 * kHugePage;
   void* memory = nullptr;
   if (posix_memalign(&memory, large ? kHugePage : kCacheLine, bytes == 0 ? 1 : bytes) != 0) {
-    fail_device("out of host memory: {} MB could not be allocated", bytes >> 20);
+    fail_device("out of host memory: {:.1f} MB could not be allocated", static_cast<double>(bytes) / 1e6);
   }
   if (large) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // advice only: fewer TLB misses
   return {memory, std::free};

@@ -39,7 +39,10 @@ void run_in_parallel(size_t count, const std::function<void(size_t)>& work) {
   {
     std::vector<std::jthread> threads;
     const size_t wanted = std::min({count, usable_cores(), kMostThreads});
-    while (threads.size() + 1 < wanted) threads.emplace_back(drain);
+    try {
+      while (threads.size() + 1 < wanted) threads.emplace_back(drain);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the threads that did start do all the work
+    }
     drain();
   }
   if (failure) std::rethrow_exception(failure);

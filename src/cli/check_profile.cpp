@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "cli/json.h"
 #include "cli/options.h"
+#include "formats/identify.h"
 #include "graph/model_data.h"
 #include "interop/profile/check_ranges.h"
 #include "interop/profile/triton_config.h"
@@ -21,6 +22,7 @@ using interop::Report;
 Report check_file(const Contract& contract, const std::string& path) {
   const std::string text = read_text(path == "-" ? "/dev/stdin" : path);
   const std::string name = path == "-" ? "standard input" : path;
+  refuse_stand_in(name, text, "a profile");
   if (text.find('\0') != std::string::npos) fail("--profile takes a text file, and {} is not one", name);
   try {
     if (interop::is_triton_config(text)) return interop::check_triton_config(contract, text);

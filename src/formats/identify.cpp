@@ -93,6 +93,14 @@ Identity identity_of(std::string_view bytes) {
 
 FileKind identify(std::string_view bytes) { return identity_of(bytes).kind; }
 
+void refuse_stand_in(const std::string& path, std::string_view bytes, std::string_view expected) {
+  const FileKind kind = identify(bytes);
+  // A list may well start with "<unk>".
+  const bool is_page =
+      kind == FileKind::kHtml && strcasestr(std::string(bytes.substr(0, 4096)).c_str(), "<html") != nullptr;
+  if (is_page || kind == FileKind::kLfsPointer || kind == FileKind::kTensorRt) fail_wrong_kind(path, bytes, expected);
+}
+
 void fail_wrong_kind(const std::string& path, std::string_view bytes, std::string_view expected) {
   const Identity identity = identity_of(bytes);
   if (identity.kind == FileKind::kUnknown) fail("{} is not {}", path, expected);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/file.h"
 #include "formats/identify.h"
 
@@ -137,7 +138,7 @@ Tensor decode_npy(std::string_view bytes, const std::string& name) {
   try {
     return decode(bytes);
   } catch (const Error& error) {
-    fail("cannot read {}: {}", name, error.what());
+    fail_again(error, "cannot read {}: {}", name, error.what());
   }
 }
 

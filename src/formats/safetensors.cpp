@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/file.h"
 #include "formats/config.h"
 #include "formats/identify.h"
@@ -68,7 +69,7 @@ Tensors read_safetensors(const std::string& path) {
     try {
       tensors[name] = tensor_of(entry, *file, bytes.substr(header_bytes));
     } catch (const Error& error) {
-      fail("cannot load {}: the weight '{}': {}", path, name, error.what());
+      fail_again(error, "cannot load {}: the weight '{}': {}", path, name, error.what());
     }
   }
   return tensors;

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "formats/mmcv/config_file.h"
@@ -78,7 +79,7 @@ void load_mmdetection(const std::string& path, const std::string& config, ModelD
   try {
     model.graphs.push_back(yolo::build_from_mmdetection(checkpoint));
   } catch (const Error& error) {
-    fail("cannot load {} with {}: {}", path, config, error.what());
+    fail_again(error, "cannot load {} with {}: {}", path, config, error.what());
   }
   model.assets = std::move(checkpoint.assets);
 }

@@ -1,14 +1,23 @@
 #include "serve/worker_pool.h"
 
+#include "base/start_thread.h"
 #include "serve/status.h"
 
 namespace pliant::serve {
 
 WorkerPool::WorkerPool(int threads, size_t max_waiting) : max_waiting_(max_waiting) {
-  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
+  try {
+    threads_.resize(static_cast<size_t>(threads));
+    for (std::jthread& thread : threads_) thread = start_thread([this] { work(); });
+  } catch (...) {
+    dismiss_threads();
+    throw;
+  }
 }
 
-WorkerPool::~WorkerPool() {
+WorkerPool::~WorkerPool() { dismiss_threads(); }
+
+void WorkerPool::dismiss_threads() {
   const std::lock_guard lock(mutex_);
   is_ending_ = true;
   changed_.notify_all();

@@ -20,6 +20,7 @@ class WorkerPool {
 
  private:
   void work();
+  void dismiss_threads();
 
   size_t max_waiting_;
   std::mutex mutex_;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <mutex>
+#include <new>
 
 namespace pliant {
 namespace {
@@ -53,7 +54,10 @@ std::shared_ptr<void> MemoryPool::allocate(size_t bytes) {
             const std::shared_ptr<Idle> idle = pool.lock();
             if (!idle) return;
             const std::lock_guard lock(idle->mutex);
-            idle->by_capacity[capacity].push_back({std::move(memory), idle->run});
+            try {
+              idle->by_capacity[capacity].push_back({std::move(memory), idle->run});
+            } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the block is freed instead
+            }
           }};
 }
 

@@ -1,6 +1,7 @@
 import pytest
 
 from harness import pliant_json
+from injection import compile_library
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +17,9 @@ def device(request, backends):
     if request.param == "cuda" and not backend["usable"]:
         pytest.skip(f"no GPU: {backend['problem']}")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def faulty_system(tmp_path_factory):
+    """The environment of a process whose system fails on demand: see fault_libraries/system.c."""
+    return {"LD_PRELOAD": str(compile_library("system", tmp_path_factory.mktemp("system") / "libsystem.so"))}

@@ -1,6 +1,7 @@
 """Downloading from the hub, and what can go wrong on the way."""
 
 import json
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness import pliant
+from injection import make_read_only, obeying_permissions
 from mock_hub import COMMIT, MODEL_ID, etag, mock_hub
 from tiny_blip import save_blip
 from tiny_sam import checkpoint_files, seeded_weights
@@ -140,7 +142,55 @@ def test_a_truncated_blob_says_what_to_delete(hub):
     (hub.snapshot / WEIGHTS).write_bytes(hub.files[WEIGHTS][:-10])
     message = load(status=2)
     assert "truncated" in message
-    assert f"delete {hub.folder}" in message
+    blob = (hub.snapshot / WEIGHTS).resolve()
+    assert f"delete {blob} " in message
+    blob.unlink()
+    load()
+    assert_cached(hub)
+
+
+def test_a_damaged_config_says_what_to_delete(hub):
+    load()
+    config = (hub.snapshot / "config.json").resolve()
+    config.write_bytes(hub.files["config.json"][:20])
+    assert f"delete {config} " in load(status=2)
+
+
+def test_a_changed_file_that_still_loads_is_kept_with_a_warning(hub):
+    assert "warning" not in load()
+    changed = hub.files[WEIGHTS][:-1] + b"!"
+    (hub.snapshot / WEIGHTS).write_bytes(changed)
+    assert f"warning: the cached {WEIGHTS} differs from what was downloaded" in load()
+    assert (hub.snapshot / WEIGHTS).read_bytes() == changed
+
+
+def test_a_whole_cache_is_not_blamed(hub):
+    hub.files = checkpoint_files(dict(list(seeded_weights().items())[1:]))
+    assert "delete" not in load(status=2)
+
+
+@pytest.mark.parametrize(("fault", "status"), [("DISK_ROOM", 2), ("KILL_AFTER", -signal.SIGKILL)])
+def test_a_download_that_could_not_be_written_carries_on(hub, faulty_system, fault, status):
+    message = load(status=status, **faulty_system, **{fault: "30000"})
+    assert fault == "KILL_AFTER" or f"cannot write {hub.partial}: No space left" in message
+    assert not (hub.snapshot / WEIGHTS).exists()
+    kept = hub.partial.stat().st_size
+    load()
+    assert_cached(hub)
+    assert ranges_asked(hub) == [None, f"bytes={kept}-"]
+
+
+def test_a_read_only_cache_serves_what_it_holds(hub):
+    load()
+    (hub.cache.parent / "token").touch(0)
+    make_read_only(hub.cache)
+    assert "no token is used" in pliant("inspect", MODEL_ID, **obeying_permissions()).stderr
+
+
+def test_a_read_only_cache_takes_nothing_new(hub):
+    hub.cache.mkdir(parents=True)
+    make_read_only(hub.cache)
+    assert "Permission denied; set HF_HOME" in pliant("inspect", MODEL_ID, status=2, **obeying_permissions()).stderr
 
 
 def test_a_cache_that_cannot_be_written(hub, tmp_path):

@@ -118,6 +118,7 @@ class CpuExecutor final : public Executor {
                        const std::function<void(const Kernel&, const Frame&)>& action) {
     const auto& work = static_cast<const CpuBoundPlan&>(bound);
     const Frame frame = make_frame(work, arguments);
+    failure_.happened = false;  // a run that ended in an exception may have left it set
     for (auto next = work.kernels.begin(); next != work.kernels.end();) {
       if ((*next)->starts_threads()) {
         action(**next++, frame);

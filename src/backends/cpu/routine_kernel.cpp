@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <exception>
 
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/simd/recurrence.h"
@@ -13,16 +12,9 @@ namespace {
 void share_tasks(const Frame& frame, int64_t count, const std::function<void(int64_t)>& work) {
   constexpr int64_t kPartsForAThread = 8;
   const Partition parts{count, std::min(count, kPartsForAThread * frame.threads)};
-  std::atomic<bool> has_failed = false;
-  std::exception_ptr failure;
   frame.team->for_each(parts.parts, [&](int64_t part, int /*thread*/) {
-    try {
-      for (int64_t task = parts.begin(part); task < parts.begin(part + 1); ++task) work(task);
-    } catch (...) {
-      if (!has_failed.exchange(true)) failure = std::current_exception();
-    }
+    for (int64_t task = parts.begin(part); task < parts.begin(part + 1); ++task) work(task);
   });
-  if (failure) std::rethrow_exception(failure);
 }
 
 class RoutineKernel final : public Kernel {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <vector>
 
@@ -13,6 +14,9 @@ namespace pliant::cpu {
 /// The cores that the process may use: its CPU affinity, cut to its container's quota.
 int usable_cores();
 
+/// Throws unless OpenMP could have `threads` threads for this caller. Where it cannot start one, it ends the process.
+void require_threads(int threads);
+
 /// OpenMP's threads, held for a stretch of work. A loop ends when its tasks are done, not when every thread has come to
 /// a barrier. So a core that another program has taken delays only the task that it was running.
 class Team {
@@ -21,17 +25,17 @@ class Team {
   static void gather(int threads, const std::function<void(Team&)>& lead);
 
   /// Calls work(task, thread) for each task below `count`. A thread starts on its own share, in order, and then helps
-  /// the others. `work` must not throw.
+  /// the others. The first exception is thrown once every task has ended.
   template <typename Work>
   void for_each(int64_t count, const Work& work) {
-    const TaskFunction call = [](const void* state, int64_t task, int thread) noexcept {
+    const TaskFunction call = [](const void* state, int64_t task, int thread) {
       (*static_cast<const Work*>(state))(task, thread);
     };
     run(count, call, &work);
   }
 
  private:
-  using TaskFunction = void (*)(const void* state, int64_t task, int thread) noexcept;
+  using TaskFunction = void (*)(const void* state, int64_t task, int thread);
 
   /// Tickets number the tasks of all loops in turn, so that a thread that is late cannot take one of a loop gone by.
   struct alignas(kCacheLine) Share {
@@ -41,13 +45,15 @@ class Team {
 
   explicit Team(int threads) : shares_(static_cast<size_t>(threads)) {}
   void run(int64_t count, TaskFunction function, const void* state);
-  void take_tasks(int thread);
+  void take_tasks(int thread) noexcept;
   void stand_by(int thread);
 
   std::vector<Share> shares_;
   TaskFunction function_ = nullptr;
   const void* state_ = nullptr;
   int64_t first_ticket_ = 0;
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr failure_;
   /// Negative once the team is dismissed.
   std::atomic<int64_t> issued_ = 0;
   alignas(kCacheLine) std::atomic<int64_t> finished_ = 0;

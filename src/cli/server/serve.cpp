@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/start_thread.h"
 #include "cli/options.h"
 #include "cli/server/task_models.h"
 #include "cli/server_commands.h"
@@ -121,7 +122,7 @@ std::unique_ptr<HttpServer> start_metrics_server(const CommandLine& line, const 
 }
 
 std::jthread poll_regularly(Service& service, microseconds interval) {
-  return std::jthread([&service, interval](const std::stop_token& stop) {
+  return start_thread([&service, interval](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleep;

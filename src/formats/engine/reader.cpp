@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "formats/allowance.h"
 #include "formats/engine/engine_file.h"
 #include "formats/engine/header_generated.h"
@@ -230,7 +231,7 @@ void read_engine(const std::string& path, const std::shared_ptr<const MappedFile
       model.assets[copy.text(asset->name())].assign(contents.begin(), contents.end());
     }
   } catch (const Error& error) {
-    fail("cannot load {}: {}", path, error.what());
+    fail_again(error, "cannot load {}: {}", path, error.what());
   }
 
   for (const auto& [graph, names] : used) {

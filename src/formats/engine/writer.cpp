@@ -2,8 +2,8 @@
 #include <array>
 #include <cstring>
 
+#include "base/draft_file.h"
 #include "base/fail.h"
-#include "base/write_parts.h"
 #include "formats/engine/engine_file.h"
 #include "formats/engine/header_generated.h"
 #include "formats/engine/layout.h"
@@ -196,7 +196,7 @@ void with_pieces(const ModelData& model, const std::function<void(std::span<cons
 }  // namespace
 
 void write_engine(const std::string& path, const ModelData& model) {
-  with_pieces(model, [&](std::span<const std::string_view> pieces) { write_parts(path, pieces); });
+  with_pieces(model, [&](std::span<const std::string_view> pieces) { DraftFile(path, pieces).put_in_place(); });
 }
 
 std::string encode_engine(const ModelData& model) {

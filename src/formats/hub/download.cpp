@@ -29,16 +29,6 @@ std::string to_hex(const std::array<uint8_t, Size>& digest) {
 
 const uint8_t* raw(std::string_view bytes) { return reinterpret_cast<const uint8_t*>(bytes.begin()); }
 
-/// The checksum of the kind that `etag` is. A mirror's ETag may be no checksum at all, and then only the size counts.
-std::string checksum_like(const std::string& etag, const std::string& path) {
-  if (etag.find_first_not_of("0123456789abcdef") == std::string::npos) {
-    if (etag.size() == 2 * SHA256_DIGEST_SIZE) return sha256_of(MappedFile::open(path)->bytes());
-    if (etag.size() == 2 * SHA1_DIGEST_SIZE) return git_hash_of(MappedFile::open(path)->bytes());
-  }
-  log(LogLevel::kWarning, "the server gave no checksum for {}", path);
-  return etag;
-}
-
 class PartialFile {
  public:
   explicit PartialFile(std::string path)
@@ -122,7 +112,8 @@ void download(const Settings& settings, const RemoteFile& file, const std::strin
   for (bool inherited = partial.size() > 0;; inherited = false) {
     complete(settings, file, partial);
     const std::string checksum = checksum_like(file.etag, partial.path());
-    if (checksum == file.etag) return partial.move_to(path);
+    if (checksum.empty()) log(LogLevel::kWarning, "the server gave no checksum for {}", file.label);
+    if (checksum.empty() || checksum == file.etag) return partial.move_to(path);
     partial.clear();
     if (!inherited) {
       unlink(partial.path().c_str());
@@ -130,6 +121,12 @@ void download(const Settings& settings, const RemoteFile& file, const std::strin
            checksum, file.etag);
     }
   }
+}
+
+std::string checksum_like(const std::string& etag, const std::string& path) {
+  if (etag.find_first_not_of("0123456789abcdef") != std::string::npos) return "";
+  if (etag.size() == 2 * SHA256_DIGEST_SIZE) return sha256_of(MappedFile::open(path)->bytes());
+  return etag.size() == 2 * SHA1_DIGEST_SIZE ? git_hash_of(MappedFile::open(path)->bytes()) : "";
 }
 
 std::string sha256_of(std::string_view bytes) {

@@ -23,6 +23,8 @@ struct RemoteFile {
 /// right. The caller holds the file's lock.
 void download(const Settings& settings, const RemoteFile& file, const std::string& path);
 
+/// The file's checksum of the kind that `etag` is. Empty where a mirror's ETag is no checksum at all.
+std::string checksum_like(const std::string& etag, const std::string& path);
 std::string sha256_of(std::string_view bytes);
 std::string git_hash_of(std::string_view bytes);
 

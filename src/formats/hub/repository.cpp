@@ -85,6 +85,21 @@ Repository::Repository(std::string id, Settings settings) : id_(std::move(id)), 
 
 std::string Repository::snapshot_folder() const { return folder_ + "/snapshots/" + commit_; }
 
+std::vector<std::string> Repository::describe_damage(uint64_t most_bytes) const {
+  std::vector<std::string> findings;
+  std::error_code error;
+  for (fs::directory_iterator entry(snapshot_folder(), error), end; !error && entry != end; entry.increment(error)) {
+    std::error_code unreadable;
+    const fs::path blob = fs::canonical(entry->path(), unreadable);
+    if (unreadable || fs::file_size(blob, unreadable) > most_bytes || unreadable) continue;
+    const std::string checksum = checksum_like(blob.filename(), blob);
+    if (checksum.empty() || checksum == blob.filename()) continue;
+    findings.push_back(fmt::format("the cached {} differs from what was downloaded: delete {} to fetch it again",
+                                   entry->path().filename().string(), blob.string()));
+  }
+  return findings;
+}
+
 bool Repository::is_cached(const std::string& file) const {
   return !commit_.empty() && path_exists(snapshot_folder() + "/" + file);
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/hub/download.h"
 #include "formats/hub/settings.h"
@@ -26,6 +27,10 @@ class Repository {
   [[noreturn]] void fail_missing(const std::string& file) const;
 
   std::string snapshot_folder() const;
+
+  /// Names each cached file of at most `most_bytes` that no longer has its checksum, and says what to do about it.
+  /// Nothing is deleted, since the change may be the user's own.
+  std::vector<std::string> describe_damage(uint64_t most_bytes) const;
 
  private:
   std::optional<RemoteFile> describe(const std::string& file) const;

@@ -1,12 +1,14 @@
 #include "formats/hub/settings.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/log.h"
 
 namespace pliant::hub {
 namespace {
@@ -38,7 +40,14 @@ std::string path_variable(const char* name, const std::string& fallback) {
 std::string find_token(const std::string& home) {
   std::string token = variable("HF_TOKEN");
   const std::string file = path_variable("HF_TOKEN_PATH", home + "/token");
-  if (token.empty() && path_exists(file)) token = trimmed(read_text(file));
+  if (token.empty() && path_exists(file)) {
+    // In a shared HF_HOME it may be another user's, and most models need none.
+    if (access(file.c_str(), R_OK) == 0) {
+      token = trimmed(read_text(file));
+    } else {
+      log(LogLevel::kWarning, "no token is used, since {} cannot be read: {}", file, system_message());
+    }
+  }
   if (token.find_first_of("\r\n") != std::string::npos) fail("the Hugging Face token has a line break in it");
   return token;
 }

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/text.h"
 #include "formats/checkpoint.h"
 #include "formats/identify.h"
@@ -44,8 +45,10 @@ enum class Reach : uint8_t { kAnywhere, kBeside };
 
 std::array<std::string, 2> files_named_in(const fs::path& settings, Reach reach) {
   std::array<std::string, 2> files{"encoder_model_path", "decoder_model_path"};
+  const std::string text = read_text(settings);
+  refuse_stand_in(settings, text, "AnyLabeling's settings");
   try {
-    const YAML::Node root = YAML::Load(read_text(settings));
+    const YAML::Node root = YAML::Load(text);
     for (std::string& key : files) {
       if (!root.IsMap() || !root[key]) {
         fail("expected AnyLabeling's settings for Segment Anything, but {} has no '{}'", settings.string(), key);
@@ -140,7 +143,7 @@ void read_archive(const std::string& path, const std::shared_ptr<const MappedFil
     for (size_t at = 0; (at = message.find(unpacked.path(), at)) != std::string::npos; at += path.size()) {
       message.replace(at, unpacked.path().size(), path);
     }
-    fail("{}", message);
+    fail_again(error, "{}", message);
   }
   model.assets = read_assets(unpacked.path() + "/");
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "formats/allowance.h"
 #include "formats/identify.h"
 #include "formats/onnx/message.h"
@@ -73,7 +74,7 @@ Port read_port(std::string_view bytes, bool needs_type) {
     }
     if (element != 0 || needs_type) port.type = element_type(element);
   } catch (const Error& error) {
-    fail("'{}': {}", port.name, error.what());
+    fail_again(error, "'{}': {}", port.name, error.what());
   }
   return port;
 }
@@ -271,7 +272,7 @@ class GraphReader {
       for (const std::string_view attribute : attributes) read_attribute(attribute, depth, call, node.attributes);
     } catch (const Error& error) {
       if (depth > 0) throw;
-      fail("in {} ({}): {}", node.name.empty() ? "a node" : node.name, node.op, error.what());
+      fail_again(error, "in {} ({}): {}", node.name.empty() ? "a node" : node.name, node.op, error.what());
     }
     return node;
   }
@@ -406,7 +407,7 @@ Graph read_onnx(const std::string& path, const std::shared_ptr<const MappedFile>
     return onnx::read_model(path, file);
   } catch (const Error& error) {
     if (!onnx::starts_like_onnx(file->bytes())) fail_wrong_kind(path, file->bytes(), "an ONNX model");
-    fail("cannot load {}: {}", path, error.what());
+    fail_again(error, "cannot load {}: {}", path, error.what());
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/element.h"
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/onnx_type.h"
 #include "formats/identify.h"
 #include "formats/onnx/message.h"
@@ -133,7 +134,7 @@ NamedTensor TensorReader::read(std::string_view message) {
     return {stored.name, from_lists(type, stored)};
   } catch (const Error& error) {
     if (stored.name.empty()) throw;
-    fail("the weight '{}': {}", stored.name, error.what());
+    fail_again(error, "the weight '{}': {}", stored.name, error.what());
   }
 }
 

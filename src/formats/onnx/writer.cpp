@@ -6,10 +6,10 @@
 #include <protozero/pbf_writer.hpp>
 #include <set>
 
+#include "base/draft_file.h"
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/onnx_type.h"
-#include "base/write_parts.h"
 #include "formats/onnx/message.h"
 
 // The field numbers are those of onnx.proto.
@@ -195,7 +195,7 @@ std::string write_onnx(const std::string& path, const Graph& graph, const OnnxEx
   if (is_folder(path)) fail("cannot write {}: it is a folder", path);
   if (const Draft whole = ModelWriter().model(graph, extras);
       whole.size() <= kLargestMessage && !extras.external_data) {
-    write_parts(path, whole.parts());
+    DraftFile(path, whole.parts()).put_in_place();
     return "";
   }
   std::string data_path = path + ".data";
@@ -204,9 +204,10 @@ std::string write_onnx(const std::string& path, const Graph& graph, const OnnxEx
   if (model.size() > kLargestMessage)
     fail("cannot write {}: its graph alone passes 2 GiB, the most that ONNX holds", path);
   if (writer.external_parts().empty()) data_path.clear();
-  // The weights go first, so that a model never names a file that is not there.
-  if (!data_path.empty()) write_parts(data_path, writer.external_parts());
-  write_parts(path, model.parts());
+  // Both are on the disk before either replaces its file, so a full disk never leaves an old model with new weights.
+  DraftFile model_file(path, model.parts());
+  if (!data_path.empty()) DraftFile(data_path, writer.external_parts()).put_in_place();
+  model_file.put_in_place();
   return data_path;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 
 namespace pliant::torch {
 namespace {
@@ -95,7 +96,7 @@ class WeightFinder {
     try {
       weights_[name] = rebuild_tensor(tensor, find_storage_, copies_);
     } catch (const Error& error) {
-      fail("the weight '{}': {}", name, error.what());
+      fail_again(error, "the weight '{}': {}", name, error.what());
     }
   }
 

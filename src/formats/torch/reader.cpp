@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "formats/identify.h"
 
 namespace pliant::torch {
@@ -99,7 +100,7 @@ Contents read_checkpoint(const std::string& path, const std::shared_ptr<const Ma
   try {
     return archive ? read_archive(*archive, file->bytes().size()) : read_legacy(file);
   } catch (const Error& error) {
-    fail("cannot load {}: {}", path, error.what());
+    fail_again(error, "cannot load {}: {}", path, error.what());
   }
 }
 

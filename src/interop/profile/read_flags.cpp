@@ -136,11 +136,17 @@ std::vector<std::pair<std::string, Shape>> read_shape_list(std::string_view text
                                        ? "images:[1,3,608,608]"
                                        : "images:1x3x608x608";
   std::vector<std::pair<std::string, Shape>> shapes;
+  bool takes_more_sizes = false;  // images:1,3,608,456 comes as four entries
   for (const std::string_view entry : entries_of(unquoted(text))) {
+    if (const std::optional<int64_t> size = whole_number(entry); size && takes_more_sizes) {
+      shapes.back().second.push_back(*size);
+      continue;
+    }
     const size_t colon = entry.rfind(':');
     const auto shape = colon != std::string_view::npos && colon > 0 ? shape_of(entry.substr(colon + 1)) : std::nullopt;
     if (!shape) fail("{}: '{}' is not an input's name and its sizes, as in {}", source, entry.substr(0, 200), example);
     shapes.emplace_back(unquoted(entry.substr(0, colon)), *shape);
+    takes_more_sizes = whole_number(entry.substr(colon + 1)).has_value();
   }
   if (shapes.empty()) fail("{} needs an input's name and its sizes, as in {}", source, example);
   return shapes;

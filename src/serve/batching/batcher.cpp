@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/start_thread.h"
 #include "serve/status.h"
 
 namespace pliant::serve {
@@ -15,11 +16,20 @@ constexpr size_t kMostBatchSizes = 1024;
 
 Batcher::Batcher(std::vector<Instance> instances, BatchPolicy policy, BatchAxes input_axes, BatchAxes output_axes)
     : policy_(std::move(policy)), input_axes_(std::move(input_axes)), output_axes_(std::move(output_axes)) {
-  for (Instance& instance : instances) threads_.emplace_back([this, own = std::move(instance)] { serve(own); });
-  threads_.emplace_back([this] { expire_jobs(); });
+  threads_.reserve(instances.size() + 1);
+  try {
+    for (Instance& instance : instances)
+      threads_.push_back(start_thread([this, own = std::move(instance)] { serve(own); }));
+    threads_.push_back(start_thread([this] { expire_jobs(); }));
+  } catch (...) {
+    dismiss_threads();
+    throw;
+  }
 }
 
-Batcher::~Batcher() {
+Batcher::~Batcher() { dismiss_threads(); }
+
+void Batcher::dismiss_threads() {
   const std::lock_guard lock(mutex_);
   is_ending_ = is_hurrying_ = true;
   has_work_.notify_all();

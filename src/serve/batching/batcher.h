@@ -78,6 +78,7 @@ class Batcher {
   void fail(const Waiting& waiting, FailureReason reason, const std::exception_ptr& error);
   /// Has a thread of its own, since every instance may be in a long run.
   void expire_jobs();
+  void dismiss_threads();
 
   BatchPolicy policy_;
   BatchAxes input_axes_;

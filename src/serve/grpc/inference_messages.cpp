@@ -3,6 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "formats/onnx/message.h"
 #include "serve/kserve/tensors.h"
 #include "tasks/unicode.h"
@@ -128,7 +129,7 @@ Inference read_infer_request(std::string_view message, const std::shared_ptr<con
       }
     }
   } catch (const Error& error) {
-    fail("the request cannot be read: {}", error.what());
+    fail_again(error, "the request cannot be read: {}", error.what());
   }
   if (!raw.empty() && raw.size() != inputs.size()) {
     fail("the request has {} inputs and {} raw_input_contents", inputs.size(), raw.size());

@@ -18,6 +18,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/start_thread.h"
 #include "interop/plain_text.h"
 #include "serve/http/guard.h"
 #include "serve/http/inflate.h"
@@ -188,10 +189,13 @@ class Connection {
 
   /// Only bytes that have come are counted, so a client cannot hold room by announcing a body.
   void take_body() {
-    count_body(parser_->get().body().size());
+    std::string& body = parser_->get().body();
+    count_body(body.size());
+    // A lack of memory inside Beast could not be answered, so room for the next piece is made here.
+    if (parser_->chunked() && !parser_->is_done()) body.reserve(body.size() + buffer_.size() + kReadBytes);
     if (!parser_->is_done()) return read();
 
-    request_.body = std::move(parser_->get().body());
+    request_.body = std::move(body);
     deadline_.reset();
     Reply reply = [this, executor = socket_.get_executor()](Response response) {
       asio::dispatch(executor, [this, answer = std::move(response)]() mutable { respond(std::move(answer)); });
@@ -282,7 +286,7 @@ class Loop {
  public:
   explicit Loop(Site& site) : site_(site) {
     sweep_regularly();
-    thread_ = std::jthread([this] { context_.run(); });
+    thread_ = start_thread([this] { context_.run(); });
   }
   ~Loop() { context_.stop(); }
 

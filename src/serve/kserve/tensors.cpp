@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "serve/models/config.h"
 
 namespace pliant::serve {
@@ -30,7 +31,7 @@ InputHeader read_header(std::string name, std::string_view datatype, Shape shape
   try {
     bytes = static_cast<size_t>(element_count(shape)) * size_of(*type);
   } catch (const Error& error) {
-    fail("the input '{}' cannot be read: {}", name, error.what());
+    fail_again(error, "the input '{}' cannot be read: {}", name, error.what());
   }
   return {std::move(name), *type, std::move(shape), bytes};
 }

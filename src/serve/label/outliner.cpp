@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/start_thread.h"
 #include "serve/status.h"
 #include "tasks/folder/outline.h"
 #include "tasks/segment/prompts.h"
@@ -53,13 +54,19 @@ std::vector<Outline> parts_of(const Mask& mask, double across, double down) {
 }  // namespace
 
 Outliner::Outliner(const LabelFolder& folder, DecodedPictures& pictures, std::function<Segmenter()> open)
-    : folder_(folder),
-      pictures_(pictures),
-      segmenter_(std::move(open)),
-      wanted_thread_([this] { encode_wanted(); }),
-      ahead_thread_([this] { encode_ahead(); }) {}
+    : folder_(folder), pictures_(pictures), segmenter_(std::move(open)) {
+  try {
+    wanted_thread_ = start_thread([this] { encode_wanted(); });
+    ahead_thread_ = start_thread([this] { encode_ahead(); });
+  } catch (...) {
+    dismiss_threads();
+    throw;
+  }
+}
 
-Outliner::~Outliner() {
+Outliner::~Outliner() { dismiss_threads(); }
+
+void Outliner::dismiss_threads() {
   const std::lock_guard lock(mutex_);
   stopping_ = true;
   changed_.notify_all();

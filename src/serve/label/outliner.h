@@ -38,6 +38,7 @@ class Outliner {
  private:
   void encode_wanted();
   void encode_ahead();
+  void dismiss_threads();
   /// Returns what went wrong, or nothing.
   std::string try_to_encode(const std::string& picture, bool is_wanted);
   bool is_encoded(const std::string& picture) { return embeddings_.find(pictures_.key_of(picture)) != nullptr; }

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <sstream>
 
 #include "base/fail.h"
+#include "base/lines.h"
+#include "base/log.h"
 #include "formats/config.h"
+#include "formats/identify.h"
 #include "tasks/unicode.h"
 
 namespace pliant {
@@ -51,9 +53,15 @@ std::unordered_map<std::string, int64_t> read_vocabulary(const std::map<std::str
     if (type != "WordPiece") fail("expected a WordPiece tokenizer, but tokenizer.json describes a {} one", type);
     for (auto& [piece, id] : tokenizer.integers("model.vocab")) ids.emplace(piece, id);
   } else if (assets.contains("vocab.txt")) {
-    std::istringstream lines(assets.at("vocab.txt"));
+    const std::string_view text = assets.at("vocab.txt");
+    refuse_stand_in("vocab.txt", text, "a vocabulary");
     int64_t id = 0;
-    for (std::string line; std::getline(lines, line);) ids[line.substr(0, line.find('\r'))] = id++;
+    for (const std::string_view line : lines_of(text.substr(0, text.find_last_not_of(" \t\r\n") + 1))) {
+      std::string piece(line);
+      std::erase_if(piece, [](char letter) { return letter == ' ' || letter == '\t'; });  // no piece holds one
+      if (piece.empty()) log(LogLevel::kWarning, "line {} of vocab.txt is blank, and counts as a token", id + 1);
+      ids[piece] = id++;
+    }
   } else {
     fail("the model has no vocabulary");
   }

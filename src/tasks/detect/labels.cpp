@@ -16,6 +16,7 @@
 #include "formats/mmcv/python_values.h"
 #include "models/detector_files.h"
 #include "pliant/detect.h"
+#include "tasks/detect/label_table.h"
 
 namespace pliant {
 namespace detect {
@@ -63,9 +64,9 @@ std::optional<size_t> index_of(std::string_view text) {
                                                                                       : std::nullopt;
 }
 
-void put(Labels& labels, size_t index, std::string label) {
+void put(Labels& labels, size_t index, std::string_view label) {
   labels.resize(std::max(labels.size(), index + 1));
-  labels[index] = std::move(label);
+  labels[index] = trimmed(label).empty() ? label : trimmed(label);  // a space is a class in a list of characters
 }
 
 /// A list of names, or a dict from numbers to names or from names to numbers.
@@ -100,6 +101,17 @@ Labels from_yaml(const std::vector<std::string_view>& lines, const std::string& 
   } catch (const YAML::Exception& error) {
     fail("{} is not valid YAML with a list of 'names': line {}: {}", name, error.mark.line + 1, error.msg);
   }
+}
+
+Labels from_table(const std::vector<TableRow>& rows, const std::string& name) {
+  Labels labels;
+  for (const TableRow& row : rows) {
+    const std::optional<size_t> index = index_of(row.number);
+    if (!index) fail("in {}, {:.20} is too large for a class's number", name, row.number);
+    if (*index < labels.size() && !labels[*index].empty()) fail("{} names class {} twice", name, *index);
+    put(labels, *index, row.name);
+  }
+  return labels;
 }
 
 bool is_quote(char letter) { return letter == '"' || letter == '\''; }
@@ -210,13 +222,15 @@ Labels parse_any_form(std::string_view text, const std::string& name) {
   if (std::ranges::any_of(lines, starts_names)) return from_yaml(lines, name);
   if (extension_of(name) == "yaml" || extension_of(name) == "yml")
     fail("{} has no 'names:' that lists the classes", name);
-  return from_lines(lines);
+  const std::optional<std::vector<TableRow>> table = read_label_table(lines);
+  return table ? from_table(*table, name) : from_lines(lines);
 }
 
 }  // namespace
 
 Labels parse_labels(std::string_view text, const std::string& name) {
   if (text.find('\0') != std::string_view::npos) fail_wrong_kind(name, text, "a list of class names");
+  refuse_stand_in(name, text, "a list of class names");
   Labels labels = parse_any_form(without_fence(trimmed(text)), name);
   if (labels.empty()) fail("{} names no classes", name);
   for (size_t i = 0; i < labels.size(); ++i) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/file_watch.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -132,7 +133,7 @@ class Runner {
     try {
       if (task_.check) task_.check(picture);
     } catch (const Error& error) {
-      fail("{}: {}", path, error.what());
+      fail_again(error, "{}: {}", path, error.what());
     }
     return picture;
   }

@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/start_thread.h"
+
 namespace pliant {
 
 /// Threads that take jobs in strict turn. At their end they finish the jobs in hand and drop the rest.
@@ -33,7 +35,7 @@ class Workers {
 
  private:
   struct Worker {
-    Worker() : thread([this](const std::stop_token& stop) { work(stop); }) {}
+    Worker() : thread(start_thread([this](const std::stop_token& stop) { work(stop); })) {}
 
     void work(const std::stop_token& stop) {
       while (true) {

@@ -1,6 +1,7 @@
 #include "pliant/picture.h"
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/file.h"
 #include "formats/identify.h"
 #include "tasks/picture/codecs.h"
@@ -40,7 +41,7 @@ Picture Picture::decode(std::string_view bytes, const std::string& name) {
   try {
     return decoder(bytes);
   } catch (const Error& error) {
-    fail("cannot read {}: {}", name, error.what());
+    fail_again(error, "cannot read {}: {}", name, error.what());
   }
 }
 
@@ -50,7 +51,7 @@ PictureSize upright_size(std::string_view bytes, const std::string& name) {
     if (kind == FileKind::kJpeg) return jpeg_size(bytes);
     if (const auto size = kind == FileKind::kPng ? png_size(bytes) : std::nullopt) return *size;
   } catch (const Error& error) {
-    fail("cannot read {}: {}", name, error.what());
+    fail_again(error, "cannot read {}: {}", name, error.what());
   }
   const Picture picture = Picture::decode(bytes, name);
   return {picture.width(), picture.height()};

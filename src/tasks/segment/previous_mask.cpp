@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/fail_again.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "formats/config.h"
@@ -73,7 +74,7 @@ std::vector<Mask> masks_in_json(const std::string& path) {
     fail(R"(expected a line of 'pliant segment --json' in {}, with "masks": [{{"rle": {{"size", "counts"}}}}, ...])",
          path);
   } catch (const Error& error) {
-    fail("{}: {}", path, error.what());
+    fail_again(error, "{}: {}", path, error.what());
   }
   return masks;
 }

@@ -20,6 +20,7 @@ constexpr auto kFloat = dnnl::memory::data_type::f32;
 /// Runs `work` with oneDNN set to `threads` threads, and turns its errors into ours.
 template <typename Work>
 auto with_onednn(int threads, const Work& work) {
+  require_threads(threads);
   struct Restorer {
     int before = omp_get_max_threads();
     ~Restorer() { omp_set_num_threads(before); }
@@ -28,6 +29,7 @@ auto with_onednn(int threads, const Work& work) {
   try {
     return work();
   } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) fail_device("out of host memory in one of oneDNN's convolutions");
     fail_device("oneDNN failed in a convolution: {}", error.what());
   }
 }

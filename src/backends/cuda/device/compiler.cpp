@@ -18,6 +18,9 @@
 namespace pliant::cuda {
 namespace {
 
+// The oldest that the kernels are tested with. An older one is tried all the same.
+constexpr int kOldestNvrtc = 1203;
+
 // clang-format off
 #define PLIANT_NVRTC_FUNCTIONS(X) \
   X(nvrtcVersion) \
@@ -57,6 +60,8 @@ struct Nvrtc {
     check(nvrtcGetSupportedArchs(architectures.data()));
   }
 
+  int version() const { return major * 100 + minor; }
+
   void check(nvrtcResult result) const {
     if (result != NVRTC_SUCCESS) fail_device("NVRTC failed: {}", nvrtcGetErrorString(result));
   }
@@ -85,7 +90,7 @@ std::vector<std::string> options_for(int sm) {
   std::vector<std::string> options = {
       nearest == sm ? fmt::format("-arch=sm_{}{}", sm, sm == 90 ? "a" : "") : fmt::format("-arch=compute_{}", nearest),
       "-std=c++17", "-default-device"};
-  if (nvrtc().major * 100 + nvrtc().minor >= 1204) options.emplace_back("-minimal");
+  if (nvrtc().version() >= 1204) options.emplace_back("-minimal");
   return options;
 }
 
@@ -114,6 +119,9 @@ std::string run_nvrtc(const std::string& name, const std::string& source,
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program, api.nvrtcDestroyProgram);
   const nvrtcResult result = api.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
   const std::string messages = api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
+  if (result != NVRTC_SUCCESS && api.version() < kOldestNvrtc) {
+    fail_device("NVRTC {} is too old for the kernel {}: install 12.3 or later", nvrtc_version(), name);
+  }
   if (result == NVRTC_ERROR_COMPILATION) fail_internal("the kernel {} does not compile:\n{}", name, messages.c_str());
   if (result != NVRTC_SUCCESS) fail_device("NVRTC failed: {} {}", api.nvrtcGetErrorString(result), messages.c_str());
   if (messages.size() > 1) log(LogLevel::kDebug, "{}", messages.c_str());

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/device/shared_library.h"
 #include "base/fail.h"
+#include "runtime/absent_device.h"
 
 namespace pliant::cuda {
 namespace {
@@ -18,13 +19,21 @@ std::string reason(const Driver& table, CUresult result) {
   return fmt::format("{} ({})", text, name);
 }
 
+SharedLibrary open_library() {
+  try {
+    return {
+        "the NVIDIA driver", {"libcuda.so.1"}, "install it, or give the container the GPU, or use the device 'cpu'"};
+  } catch (const Error& error) {
+    throw AbsentDevice(error.what());
+  }
+}
+
 Driver open_driver() {
-  const SharedLibrary library("the NVIDIA driver", {"libcuda.so.1"},
-                              "install it, or give the container the GPU, or use the device 'cpu'");
+  const SharedLibrary library = open_library();
   Driver table;
   decltype(&cuDriverGetVersion) get_version = nullptr;
   library.find(get_version, "cuDriverGetVersion");
-  if (get_version(&table.version) != CUDA_SUCCESS) fail_device("libcuda.so.1 is a stub, not the NVIDIA driver");
+  if (get_version(&table.version) != CUDA_SUCCESS) throw AbsentDevice("libcuda.so.1 is a stub, not the NVIDIA driver");
   if (table.version < kOldestDriver) {
     fail_device("the NVIDIA driver supports CUDA {}.{}, but pliant needs 12.3 or later", table.version / 1000,
                 table.version % 1000 / 10);
@@ -45,7 +54,7 @@ Driver open_driver() {
   find(table.set_capture_dependencies, "cuStreamUpdateCaptureDependencies");
 
   const CUresult result = table.init(0);
-  if (result == CUDA_ERROR_NO_DEVICE) fail_device("the NVIDIA driver finds no GPU; check CUDA_VISIBLE_DEVICES");
+  if (result == CUDA_ERROR_NO_DEVICE) throw AbsentDevice("the NVIDIA driver finds no GPU; check CUDA_VISIBLE_DEVICES");
   if (result != CUDA_SUCCESS) fail_device("cannot start the NVIDIA driver: {}", reason(table, result));
   return table;
 }

@@ -33,13 +33,18 @@ std::vector<CUfunction> KernelCache::load(Launches launches, const std::string& 
 }
 
 void KernelCache::load_in_background(Launches launches, const std::string& dump) {
-  std::vector<Job> jobs;
-  claim(launches, jobs);
-  if (jobs.empty()) return;
+  const auto jobs = std::make_shared<std::vector<Job>>();
+  claim(launches, *jobs);
+  if (jobs->empty()) return;
+  std::list<std::future<void>> started(1);
+  try {
+    started.front() = std::async(std::launch::async, [this, jobs, dump] { run(*jobs, dump); });
+  } catch (const std::exception&) {  // no thread can be had, and others may be waiting for these kernels
+    return run(*jobs, dump);
+  }
   const std::lock_guard lock(mutex_);
   background_.remove_if(is_ready<std::future<void>>);
-  background_.push_back(
-      std::async(std::launch::async, [this, own = std::move(jobs), dump]() mutable { run(own, dump); }));
+  background_.splice(background_.end(), started);
 }
 
 void KernelCache::wait_for_background() {
