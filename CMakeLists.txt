@@ -46,7 +46,7 @@ include(cmake/install.cmake)
 
 # Everything but the tests. A back end whose libraries are missing has no target.
 add_custom_target(programs)
-foreach(part pliant_cli pliant_server pliant_worker pliant_clicks pliant_cpu pliant_cuda pliant_python)
+foreach(part pliant_cli pliant_server pliant_worker pliant_clicks pliant_soak pliant_cpu pliant_cuda pliant_python)
   if(TARGET ${part})
     add_dependencies(programs ${part})
   endif()

@@ -3,3 +3,6 @@ target_link_libraries(pliant_worker PRIVATE pliant)
 
 add_executable(pliant_clicks clicks.cpp)
 target_link_libraries(pliant_clicks PRIVATE pliant)
+
+add_executable(pliant_soak soak.cpp)
+target_link_libraries(pliant_soak PRIVATE pliant Threads::Threads)
