@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -36,9 +37,10 @@ HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to);
 HWY_INLINE Vector load_first(const float* from, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
   if (count == kLanes) return load(from);
+  const auto* bytes = reinterpret_cast<const char*>(from);  // a mapped weight may be unaligned
   float lanes[kLanes] = {};
   for (int64_t k = 0; k < kLanes; ++k) {
-    if (k < count) lanes[k] = from[k];
+    if (k < count) std::memcpy(&lanes[k], bytes + k * sizeof(float), sizeof(float));
   }
   return load(lanes);
 #else
