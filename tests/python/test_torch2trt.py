@@ -204,10 +204,12 @@ def test_a_size_that_no_guard_sees_is_found_at_the_second_shape():
         assert dynamic_axes(torch2trt(module, [torch.randn(4, 3)])) == [[1]]
 
 
-@pytest.mark.parametrize("wraps_print", [False, True], ids=["as it is", "with print wrapped, as by Ray"])
-def test_sizes_that_pytorch_traces_need_no_guard(monkeypatch, wraps_print):
-    if wraps_print:
+@pytest.mark.parametrize("wrappers", [0, 1, 2], ids=["as it is", "with print wrapped, as by Ray", "wrapped twice"])
+def test_sizes_that_pytorch_traces_need_no_guard(monkeypatch, wrappers):
+    if wrappers > 0:
         monkeypatch.setattr("builtins.print", lambda *words, show=print, **options: show(*words, **options))
+    if wrappers > 1:
+        monkeypatch.setattr("builtins.print", lambda *words, show=print: show(">", *words))
 
     def forward(x):
         rows, columns = x.shape

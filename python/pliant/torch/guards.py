@@ -133,9 +133,18 @@ def _operation_of(frame: FrameType) -> str:
     return dis.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
+def _is_inside_print(frame: FrameType | None) -> bool:
+    """Ray and others put a function of their own in its place, which may call another's."""
+    while frame and not frame.f_globals.get("__name__", "").startswith("torch."):
+        if frame.f_code is getattr(print, "__code__", None):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def _makes_text(frame: FrameType) -> bool:
     """`shape.numel()` and `numpy.zeros(shape)` read a shape as printing does, so only the code tells them apart."""
-    if frame.f_code is getattr(print, "__code__", None):  # Ray and others put a function of their own in its place
+    if _is_inside_print(frame):
         return True
     spans = [range(start, end) for start, end, line in frame.f_code.co_lines() if line == frame.f_lineno]
     line = [step for step in dis.get_instructions(frame.f_code) if any(step.offset in span for span in spans)]
