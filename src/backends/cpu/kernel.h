@@ -5,14 +5,12 @@
 #include <cstdint>
 #include <span>
 
+#include "base/rounding.h"
 #include "plan/expr.h"
 
 namespace pliant::cpu {
 
 constexpr size_t kCacheLine = 64;
-
-constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-constexpr int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
 
 /// The first check that failed in a run. Threads note it here, because they may not throw.
 struct Failure {

@@ -4,15 +4,12 @@
 #include <limits>
 #include <numeric>
 
-#include "backends/cuda/attention_sizes.h"
 #include "backends/cuda/narrow_types.h"
 #include "base/fail.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
-
-using attention_sizes::ceil_div;
-using attention_sizes::round_up;
 
 /// One fragment of mma.sync.
 constexpr int64_t kFew = 16;
@@ -115,12 +112,12 @@ std::optional<AttentionVariant> hopper_variant(AttentionVariant variant, const A
   }
   variant.kernel = AttentionKernel::kHopper;
   variant.may_split_keys = false;
-  const int64_t query_tiles = work.batches * ceil_div(work.queries, 64);
+  const int64_t query_tiles = work.batches * divide_up(work.queries, 64);
   if (work.widest_head <= 64 && work.queries > 128 && query_tiles > 2 * target.multiprocessors) {
     if (const auto whole = with_one_tile(variant, work.keys, target)) return whole;
   }
   const auto rounds = [&](int groups) {
-    return ceil_div(work.batches * ceil_div(work.queries, 64 * groups), target.multiprocessors);
+    return divide_up(work.batches * divide_up(work.queries, 64 * groups), target.multiprocessors);
   };
   // A round of three groups takes about 4/3 as long as one of two, but leaves no registers for wide heads.
   const int groups = work.widest_head <= 64 && 4 * rounds(3) < 3 * rounds(2) ? 3 : 2;
@@ -178,7 +175,7 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
   const Workload work(problem);
   const bool async_copies = has_async_copies(variant);
   const bool narrow = work.widest_head <= 16 && !problem.bias;
-  const int64_t query_tiles = ceil_div(work.queries, 16);
+  const int64_t query_tiles = divide_up(work.queries, 16);
   const bool fills_gpu = work.batches * query_tiles >= 12 * target.multiprocessors;
   const bool long_rows = work.keys >= 1024;
   variant.kernel = AttentionKernel::kMma;
@@ -192,7 +189,7 @@ std::optional<AttentionVariant> mma_variant(AttentionVariant variant, const Atte
     variant.warp_tiles = work.widest_head <= 32 && work.queries >= 128 && !problem.bias ? 2 : 1;
   } else if (narrow && fills_gpu && async_copies) {
     const auto busiest = [&](int warps) {
-      return warps * ceil_div(work.batches * ceil_div(query_tiles, 2 * warps), target.multiprocessors);
+      return warps * divide_up(work.batches * divide_up(query_tiles, 2 * warps), target.multiprocessors);
     };
     // One large block loads each key once where three small ones would each load it, and is a tenth faster.
     const bool large = long_rows && 9 * busiest(12) <= 10 * busiest(4);

@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cuda/attention_sizes.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
-
-using attention_sizes::ceil_div;
-using attention_sizes::round_up;
 
 attention::Divisor divisor(int64_t number) {
   const auto value = static_cast<uint32_t>(number);
@@ -44,11 +41,11 @@ AttentionTensorMap tensor_map(const AttentionProblem& problem, const AttentionOp
 void plan_hopper(const AttentionProblem& problem, const AttentionVariant& variant, const AttentionTarget& target,
                  AttentionLaunch& launch) {
   const int groups = variant.warps / 4;
-  const int64_t tiles = ceil_div(problem.queries, 64);
+  const int64_t tiles = divide_up(problem.queries, 64);
   // Keys that stay in shared memory let a block stop at any tile of queries, which evens out the blocks' shares.
   const bool resident = variant.one_tile && tiles >= groups;
   const int64_t tiles_per_run = resident ? tiles : groups;
-  const int64_t runs_per_batch = ceil_div(tiles, tiles_per_run);
+  const int64_t runs_per_batch = divide_up(tiles, tiles_per_run);
   const int tiles_per_share = resident ? 1 : groups;
   const int64_t shares = problem.batches() * runs_per_batch * tiles_per_run / tiles_per_share;
   const int64_t blocks = std::min<int64_t>(shares, target.multiprocessors);
@@ -75,22 +72,22 @@ int64_t wanted_splits(int64_t queries, int key_tiles, int64_t warps, const Atten
 void plan_blocks(const AttentionProblem& problem, const AttentionVariant& variant, const AttentionTarget& target,
                  AttentionLaunch& launch) {
   attention::Arguments& arguments = launch.arguments;
-  const int64_t query_blocks = ceil_div(problem.queries, variant.block_queries());
+  const int64_t query_blocks = divide_up(problem.queries, variant.block_queries());
   const int64_t blocks = problem.batches() / variant.block_heads * query_blocks;
   const int64_t wanted =
       variant.may_split_keys ? wanted_splits(problem.queries, arguments.key_tiles, blocks * variant.warps, target) : 1;
-  arguments.key_tiles_per_split = ceil_div(arguments.key_tiles, wanted);
-  const int splits = wanted == 1 ? 1 : ceil_div(arguments.key_tiles, arguments.key_tiles_per_split);
+  arguments.key_tiles_per_split = divide_up(arguments.key_tiles, wanted);
+  const int splits = wanted == 1 ? 1 : divide_up(arguments.key_tiles, arguments.key_tiles_per_split);
   arguments.head_blocks = divisor(problem.batch[3] / variant.block_heads);
   arguments.query_blocks = divisor(query_blocks);
   arguments.splits = divisor(splits);
   launch.grid[0] = static_cast<unsigned>(blocks * splits);
-  if (variant.kernel == AttentionKernel::kPlain) launch.grid[1] = ceil_div(problem.value_size, 64);
+  if (variant.kernel == AttentionKernel::kPlain) launch.grid[1] = divide_up(problem.value_size, 64);
   if (splits == 1) return;
   const int64_t rows = problem.batches() * problem.queries;
   launch.partial_bytes = rows * splits * (round_up(problem.value_size, 4) + 4) * sizeof(float);
   launch.merge_blocks = static_cast<unsigned>(
-      ceil_div(rows * ceil_div(problem.value_size, 4), attention::kMergeThreads / attention::kMergeLanes));
+      divide_up(rows * divide_up(problem.value_size, 4), attention::kMergeThreads / attention::kMergeLanes));
 }
 
 }  // namespace

@@ -4,17 +4,14 @@
 #include <span>
 #include <vector>
 
-#include "backends/cuda/attention_sizes.h"
 #include "backends/cuda/narrow_types.h"
 #include "base/element.h"
 #include "base/fail.h"
 #include "base/half.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
-
-using attention_sizes::ceil_div;
-using attention_sizes::round_up;
 
 constexpr int kPanelColumns = 64;
 constexpr int kPanelRowBytes = 128;
@@ -24,12 +21,12 @@ int hopper_table_rows(int extent) { return round_up(2 * extent - 1, 32); }
 /// The scratch memory of 16 queries' relative terms.
 int terms_bytes(const AttentionVariant& v) {
   if (!v.relative()) return 0;
-  return 16 * 4 * (round_up(std::max(round_up(v.grid_height, v.tile_rows()), v.row_keys()), 8) + 4);
+  return 16 * 4 * (round_up(std::max<int>(round_up(v.grid_height, v.tile_rows()), v.row_keys()), 8) + 4);
 }
 
 int hopper_shared_bytes(const AttentionVariant& v) {
-  const int head_panels = ceil_div(v.head_size, kPanelColumns);
-  const int slot_rows = std::max(head_panels, ceil_div(v.value_size, kPanelColumns)) * v.tile_keys;
+  const int head_panels = divide_up(v.head_size, kPanelColumns);
+  const int slot_rows = std::max<int>(head_panels, divide_up(v.value_size, kPanelColumns)) * v.tile_keys;
   const int table_rows = v.relative() ? hopper_table_rows(v.grid_height) + hopper_table_rows(v.grid_width) : 0;
   const int barrier_bytes = 16 * (v.stages + v.warps / 4) + 8;
   return (v.stages * slot_rows + head_panels * (v.block_queries() + table_rows)) * kPanelRowBytes +
@@ -42,8 +39,8 @@ int mma_shared_bytes(const AttentionVariant& v) {
 }
 
 int plain_shared_bytes(const AttentionVariant& v) {
-  const int head_slice = std::min(round_up(v.head_size, 8), 64);
-  const int value_slice = std::min(round_up(v.value_size, 16), 64);
+  const int head_slice = std::min<int>(round_up(v.head_size, 8), 64);
+  const int value_slice = std::min<int>(round_up(v.value_size, 16), 64);
   return 4 * ((v.block_queries() + v.tile_keys) * (head_slice + 4) + v.tile_keys * value_slice +
               v.block_queries() * (v.tile_keys + 4 + v.grid_height + v.grid_width));
 }
@@ -129,8 +126,8 @@ int AttentionVariant::shared_bytes() const {
 int AttentionVariant::row_keys() const { return relative() ? round_up(grid_width, 8) : tile_keys; }
 
 int64_t AttentionVariant::key_tiles(int64_t keys) const {
-  return relative() && kernel != AttentionKernel::kPlain ? ceil_div(grid_height, tile_rows())
-                                                         : ceil_div(keys, tile_keys);
+  return relative() && kernel != AttentionKernel::kPlain ? divide_up(grid_height, tile_rows())
+                                                         : divide_up(keys, tile_keys);
 }
 
 const char* AttentionVariant::entry() const {

@@ -9,6 +9,7 @@
 #include "backends/cuda/kernels/direct_arguments.cuh"
 #include "backends/cuda/narrow_types.h"
 #include "backends/cuda/product_launch.h"
+#include "base/rounding.h"
 #include "plan/interpret.h"
 
 namespace pliant::cuda {
@@ -17,8 +18,6 @@ namespace {
 constexpr int64_t kTileRows = 16, kTileColumns = 32, kTileDepth = 32;
 // Tiles share nothing, so the work is limited by what a multiprocessor can read in about a microsecond.
 constexpr int64_t kMostStepsEach = 32;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 int64_t tiles_of(const ProductSizes& sizes) {
   return sizes.matrices * divide_up(sizes.rows, kTileRows) * divide_up(sizes.columns, kTileColumns);

@@ -1,9 +1,10 @@
 #include "backends/cuda/hopper_layout.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/hopper_weights.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -15,7 +16,6 @@ constexpr int64_t kMostPositions = (int64_t{1} << 31) - 4096;
 // Limits of an im2col tensor map.
 constexpr int64_t kMostPixelsPerLoad = 1024, kMostCorner = 127, kMostOffset = 255, kMostStride = 8;
 
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int narrow(int64_t value) { return static_cast<int>(value); }
 
 // When taps share a load, the positions run on over the padding. The zeros after one line are those before the next.
@@ -56,7 +56,7 @@ bool set_windows(const GemmProblem& problem, GemmLayout& layout) {
   args.next_tap_bytes = narrow(x.dilation * row_bytes);
   args.next_line_bytes = share_y ? narrow((y.dilation * pitch - args.taps_x * x.dilation) * row_bytes) : 0;
   args.loads_x = narrow(x.filter) / args.taps_x, args.loads_y = narrow(share_y ? 1 : y.filter);
-  args.loads = narrow(ceil_div(problem.channels, gemm_chunk(problem.channels))) * args.loads_x * args.loads_y;
+  args.loads = narrow(divide_up(problem.channels, gemm_chunk(problem.channels))) * args.loads_x * args.loads_y;
   return set_corners(x, pitch, layout.lower_corner[0], layout.upper_corner[0]) &&
          set_corners(y, lines, layout.lower_corner[1], layout.upper_corner[1]);
 }
@@ -67,9 +67,9 @@ bool set_grid(const GemmProblem& problem, int multiprocessors, GemmLayout& layou
   const int64_t last_line = (problem.images - 1) * args.lines.value + args.output_height - 1;
   const int64_t positions = last_line * args.pitch.value + args.output_width;
   const int down = choice.share_weights ? 2 : 1, across = choice.share_input ? 2 : 1;
-  const int64_t column_tiles = ceil_div(problem.columns, int64_t{across} * choice.tile.columns);
+  const int64_t column_tiles = divide_up(problem.columns, int64_t{across} * choice.tile.columns);
   if (column_tiles * across * choice.tile.columns > problem.columns + kSlackColumns) return false;
-  const int64_t tiles = ceil_div(positions, int64_t{down} * choice.tile.rows()) * column_tiles;
+  const int64_t tiles = divide_up(positions, int64_t{down} * choice.tile.rows()) * column_tiles;
   if (tiles * choice.splits > kMostPositions / 2 || choice.splits > args.loads) return false;
 
   args.rows = narrow(problem.rows()), args.columns = narrow(problem.columns);
@@ -92,11 +92,11 @@ bool set_rings(const GemmProblem& problem, GemmLayout& layout) {
   const int64_t share = layout.leaves_room ? kSharedBytesPerSm * 3 / 4 : kSharedBytesPerSm / choice.blocks_per_sm;
   const int64_t room = share - kReservedBytesPerBlock - hopper::kGemmBarrierBytes;
   const int64_t load_bytes = layout.pixels_per_load * row_bytes * (choice.share_input ? 2 : 1);
-  const int64_t input_bytes = ceil_div(load_bytes, kSwizzlePeriod) * kSwizzlePeriod;
+  const int64_t input_bytes = divide_up(load_bytes, kSwizzlePeriod) * kSwizzlePeriod;
   const int64_t weight_bytes = choice.tile.columns * row_bytes;
   const int64_t taps = args.taps, steps = args.loads * taps;
-  const int64_t tiles_per_block = ceil_div(args.tiles, layout.blocks / layout.cluster);
-  const int64_t loads = tiles_per_block * ceil_div(args.loads, choice.splits);
+  const int64_t tiles_per_block = divide_up(args.tiles, layout.blocks / layout.cluster);
+  const int64_t loads = tiles_per_block * divide_up(args.loads, choice.splits);
   const auto bytes = [&](int64_t inputs, int64_t weights) { return inputs * input_bytes + weights * weight_bytes; };
 
   const bool resident = tiles_per_block > 1 && !choice.share_weights &&
@@ -115,7 +115,7 @@ bool set_rings(const GemmProblem& problem, GemmLayout& layout) {
 
   // A split tile's partial sums come in pieces of 1 KiB, a whole number from each block.
   const int64_t pieces = int64_t{choice.tile.rows()} * choice.tile.columns / 256;
-  const int64_t inbox = choice.tile.split ? ceil_div(pieces, choice.splits) * choice.splits * 1024 : 0;
+  const int64_t inbox = choice.tile.split ? divide_up(pieces, choice.splits) * choice.splits * 1024 : 0;
   args.input_stages = narrow(inputs), args.weight_stages = narrow(weights);
   args.input_stage_bytes = narrow(input_bytes), args.input_load_bytes = narrow(load_bytes);
   args.resident_weights = resident ? 1 : 0;
@@ -161,9 +161,8 @@ std::string gemm_tile_type(const GemmTile& tile, int chunk, bool leaves_room) {
 }
 
 hopper::Divisor hopper_divisor(int64_t value) {
-  const auto divisor = static_cast<uint64_t>(value);
-  const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
-  return {narrow(value), static_cast<unsigned>(((uint64_t{1} << shift) + divisor - 1) / divisor), shift};
+  const Divisor divisor = Divisor::of(value);
+  return {divisor.value, divisor.multiplier, divisor.shift};
 }
 
 }  // namespace pliant::cuda

@@ -7,6 +7,7 @@
 #include "backends/cuda/hopper_step.h"
 #include "backends/cuda/hopper_weights.h"
 #include "backends/cuda/narrow_types.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -17,8 +18,6 @@ using hopper::kStemTileWidth;
 // A thread holds four registers for each product, and four for each 128 pixels of the patch.
 constexpr int64_t kMostProducts = 16, kMostPatchPixels = 1024;
 
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 class HopperStem final : public StepKernel {
  public:
   explicit HopperStem(const StepContext& context) : context_(context), epilogue_(context) {}
@@ -27,11 +26,11 @@ class HopperStem final : public StepKernel {
     const HopperStep step(context_, binding);
     const GemmProblem& problem = step.problem;
     const WindowAxis &x = problem.x, &y = problem.y;
-    const int64_t products = y.filter * ceil_div(x.filter, 4);
+    const int64_t products = y.filter * divide_up(x.filter, 4);
     const int64_t patch = ((kStemTileHeight - 1) * y.stride + y.filter) * ((kStemTileWidth - 1) * x.stride + x.filter);
-    const int64_t tiles_x = ceil_div(x.output, kStemTileWidth), tiles_y = ceil_div(y.output, kStemTileHeight);
+    const int64_t tiles_x = divide_up(x.output, kStemTileWidth), tiles_y = divide_up(y.output, kStemTileHeight);
     const int64_t tiles = problem.images * tiles_x * tiles_y;
-    const int64_t columns = problem.columns <= 32 ? 32 : 64, column_tiles = ceil_div(problem.columns, columns);
+    const int64_t columns = problem.columns <= 32 ? 32 : 64, column_tiles = divide_up(problem.columns, columns);
     const std::optional<hopper::InputView> view = step.input_view();
     if (!view || problem.group_columns > 0 || problem.channels < 1 || problem.channels > 4 || x.dilation > 1 ||
         y.dilation > 1 || products > kMostProducts || patch > kMostPatchPixels || problem.rows() > kLargestAxis / 2 ||
@@ -40,7 +39,7 @@ class HopperStem final : public StepKernel {
     }
 
     // Blocks hide one another's waits, so there should be as many as the registers allow.
-    const int64_t registers = 24 + columns / 2 + 4 * products + 4 * ceil_div(patch, 128);
+    const int64_t registers = 24 + columns / 2 + 4 * products + 4 * divide_up(patch, 128);
     const int64_t blocks_per_sm = std::clamp<int64_t>(512 / registers, 3, 8);
     const int64_t blocks = std::min(tiles, blocks_per_sm * context_.target.multiprocessors / column_tiles);
 
@@ -70,7 +69,7 @@ class HopperStem final : public StepKernel {
         .grid = {static_cast<unsigned>(blocks), static_cast<unsigned>(column_tiles), 1},
         .threads = 128,
         // The weights, the patch and a barrier.
-        .shared_bytes = static_cast<size_t>(ceil_div(products, 4) * columns * 128 + 8 * patch + 8),
+        .shared_bytes = static_cast<size_t>(divide_up(products, 4) * columns * 128 + 8 * patch + 8),
         .parameters = {Parameter::late([args, weights, input = step.input](const Addresses& at) {
                          hopper::StemArguments placed = args;
                          placed.input.data = at(input);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/rounding.h"
+
 namespace pliant::cuda {
 namespace {
 
@@ -12,7 +14,6 @@ constexpr int64_t kAccessBytes = 16;
 constexpr int64_t kMostKept = 32;
 constexpr int64_t kFewPoints = 1 << 15;
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t power_of_two_from(int64_t value) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value))); }
 
 struct Access {

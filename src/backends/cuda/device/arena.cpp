@@ -1,11 +1,11 @@
 #include "backends/cuda/device/arena.h"
 
+#include "base/rounding.h"
+
 namespace pliant::cuda {
 namespace {
 
 constexpr std::string_view kPurpose = "the tensors of a run at this shape";
-
-size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "backends/cuda/implementation.h"
+#include "base/rounding.h"
 #include "plan/algorithm.h"
 
 // The launches of each algorithm.
@@ -43,7 +44,6 @@ struct RoutineCall {
 
 /// Throws for a size beyond 32 bits.
 int small_size(int64_t size);
-constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 /// A kernel's source: the type Number, any other `definitions`, and then a file of kernels/.
 std::string routine_source(std::string_view file, DType number, const std::string& definitions = "");
 

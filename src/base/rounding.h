@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdint>
+
+// For a value that is not negative and a positive unit. Dims have ceil_div.
+namespace pliant {
+
+constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
+
+}  // namespace pliant
