@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/cpu_quota.h"
+
 namespace pliant {
 namespace {
 
@@ -16,9 +18,14 @@ constexpr size_t kMostThreads = 16;
 
 }  // namespace
 
-size_t usable_cores() {
+size_t cores_in_affinity() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
+}
+
+size_t usable_cores(size_t cores) {
+  static const size_t quota = read_cpu_quota();
+  return std::min(cores, quota);
 }
 
 void run_in_parallel(size_t count, const std::function<void(size_t)>& work) {

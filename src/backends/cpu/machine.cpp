@@ -1,6 +1,7 @@
 #include "backends/cpu/machine.h"
 
 #include <hwy/targets.h>
+#include <omp.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 #include <mutex>
 #include <string_view>
 
-#include "backends/cpu/threads.h"
 #include "base/fail.h"
+#include "base/parallel.h"
 
 namespace pliant::cpu {
 namespace {
@@ -45,7 +46,8 @@ Machine survey_machine(int threads) {
   // Packed weights depend on the width, so it is settled once for the process.
   static std::once_flag limited;
   std::call_once(limited, limit_vectors);
-  return {.threads = threads > 0 ? threads : usable_cores(),
+  // OpenMP counts the affinity that the process started with, even after it has pinned this thread.
+  return {.threads = threads > 0 ? threads : static_cast<int>(usable_cores(omp_get_num_procs())),
           .vectors = vector_target(),
           .cache_floats = second_level_cache_bytes() / static_cast<int64_t>(sizeof(float))};
 }

@@ -7,10 +7,7 @@
 
 #include <algorithm>
 #include <exception>
-#include <fstream>
-#include <limits>
 #include <mutex>
-#include <string>
 #include <thread>
 #include <utility>
 
@@ -18,42 +15,6 @@
 
 namespace pliant::cpu {
 namespace {
-
-constexpr int64_t kNoLimit = std::numeric_limits<int>::max();
-
-int64_t cores_of_quota(int64_t quota, int64_t period) {
-  return quota > 0 && period > 0 ? divide_up(quota, period) : kNoLimit;
-}
-
-/// Reads both versions of cgroups. "No limit" is spelled "max" or -1.
-int64_t quota_in_folder(const std::string& folder) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream(folder + "/cpu.max") >> quota >> period) return cores_of_quota(quota, period);
-  std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-  std::ifstream(folder + "/cpu.cfs_period_us") >> period;
-  return cores_of_quota(quota, period);
-}
-
-/// The tightest quota on the process's cgroup or any above it.
-int64_t container_quota() {
-  int64_t cores = kNoLimit;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const size_t first = line.find(':');
-    const size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = "," + line.substr(first + 1, second - first - 1) + ",";
-    const bool unified = controllers == ",,";
-    if (!unified && controllers.find(",cpu,") == std::string::npos) continue;
-    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    for (std::string path = line.substr(second + 1);; path.erase(path.rfind('/'))) {
-      cores = std::min(cores, quota_in_folder(root + path));
-      if (path.find('/') == std::string::npos) break;
-    }
-  }
-  return cores;
-}
 
 /// Spins for some microseconds, and then offers the core to others between looks.
 template <typename Condition>
@@ -105,11 +66,6 @@ bool can_start_threads(int count) {
 }
 
 }  // namespace
-
-int usable_cores() {
-  // OpenMP counts the affinity that the process started with, even after it has pinned this thread.
-  return static_cast<int>(std::clamp<int64_t>(container_quota(), 1, omp_get_num_procs()));
-}
 
 void require_threads(int threads) {
   if (threads == 1) return;

@@ -11,9 +11,6 @@
 
 namespace pliant::cpu {
 
-/// The cores that the process may use: its CPU affinity, cut to its container's quota.
-int usable_cores();
-
 /// Throws unless OpenMP could have `threads` threads for this caller. Where it cannot start one, it ends the process.
 void require_threads(int threads);
 
