@@ -14,6 +14,7 @@
 #include "base/draft_file.h"
 #include "base/fail.h"
 #include "base/file_watch.h"
+#include "base/letter_case.h"
 #include "base/private_copies.h"
 
 namespace pliant {
@@ -140,9 +141,7 @@ bool is_folder(const std::string& path) {
 std::string extension_of(std::string_view path) {
   const size_t dot = path.find_last_of("./");
   if (dot == std::string_view::npos || path[dot] == '/') return "";
-  std::string extension(path.substr(dot + 1));
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension;
+  return lower_case(path.substr(dot + 1));
 }
 
 std::string system_message() { return std::generic_category().message(errno); }

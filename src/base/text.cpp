@@ -1,20 +1,20 @@
 #include "base/text.h"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
+
+#include "base/letter_case.h"
 
 namespace pliant {
 namespace {
 
 size_t edit_distance(std::string_view a, std::string_view b) {
-  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), size_t{0});
   for (const char from : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replaced = diagonal + (lower(from) == lower(b[j - 1]) ? 0 : 1);
+      const size_t replaced = diagonal + (lower_case(from) == lower_case(b[j - 1]) ? 0 : 1);
       diagonal = row[j];
       row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
     }

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/letter_case.h"
 #include "base/lines.h"
 #include "formats/identify.h"
 
@@ -21,7 +22,7 @@ std::string without_blanks_and_comment(std::string_view line) {
     if (line.substr(i).starts_with("\xC2\xA0")) {
       ++i;
     } else if (line[i] != ' ' && line[i] != '\t' && line[i] != '\x1A') {
-      kept += static_cast<char>(std::tolower(static_cast<unsigned char>(line[i])));
+      kept += lower_case(line[i]);
     }
   }
   return kept;

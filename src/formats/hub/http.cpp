@@ -10,6 +10,7 @@
 
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/letter_case.h"
 
 namespace pliant::hub {
 namespace {
@@ -63,12 +64,6 @@ Curl open_curl() {
 const Curl& curl() {
   static const Curl api = open_curl();
   return api;
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
 }
 
 /// "https://host:port"

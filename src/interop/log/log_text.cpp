@@ -1,9 +1,9 @@
 #include "interop/log/log_text.h"
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
+#include "base/letter_case.h"
 #include "interop/plain_text.h"
 
 namespace pliant::interop {
@@ -25,7 +25,6 @@ constexpr std::string_view kErrorMarks[] = {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_among(char c, std::string_view set) { return set.find(c) != kNowhere; }
-char lower(char c) { return static_cast<char>(std::tolower(static_cast<unsigned char>(c))); }
 
 /// Whether `text` starts as `form` does, where a 9 stands for any digit.
 bool starts_like(std::string_view text, std::string_view form) {
@@ -94,8 +93,7 @@ LogText::LogText(std::string_view raw) {
     add_line(unescaped(line), first + 1);
     std::fill(line_starts_.begin() + static_cast<ptrdiff_t>(first) + 1, line_starts_.end(), dense_.size());
   }
-  lower_ = dense_;
-  std::ranges::transform(lower_, lower_.begin(), lower);
+  lower_ = lower_case(dense_);
 }
 
 void LogText::add_line(std::string_view line, size_t number) {
@@ -134,7 +132,7 @@ std::vector<LogText::Part> LogText::parts_of(std::string_view pattern) {
       at += 2;
     } else if (pattern[at] != ' ') {
       if (parts.empty() || parts.back().kind != 0) parts.emplace_back();
-      parts.back().text += lower(pattern[at]);
+      parts.back().text += lower_case(pattern[at]);
     }
   }
   return parts;

@@ -1,9 +1,9 @@
 #include "serve/http/message.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
+#include "base/letter_case.h"
 #include "tasks/json_text.h"
 
 namespace pliant::serve {
@@ -60,7 +60,7 @@ std::string percent_decoded(std::string_view text) {
 }
 
 bool equal_in_any_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
+  return std::ranges::equal(a, b, [](char x, char y) { return lower_case(x) == lower_case(y); });
 }
 
 }  // namespace pliant::serve

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "tasks/box_overlap.h"
 
 namespace pliant::detect {
 namespace {
@@ -39,13 +40,6 @@ Box from_fractions(std::span<const float> box, Size canvas) {
   const auto width = static_cast<float>(canvas.width);
   const auto height = static_cast<float>(canvas.height);
   return around(box[0] * width, box[1] * height, box[2] * width, box[3] * height);
-}
-
-float area(const Box& box) { return std::max(box.x2 - box.x1, 0.0F) * std::max(box.y2 - box.y1, 0.0F); }
-
-bool overlap(const Box& a, const Box& b, float iou) {
-  const float shared = area({std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)});
-  return shared > iou * (area(a) + area(b) - shared);
 }
 
 }  // namespace
@@ -87,7 +81,7 @@ std::vector<Detection> Candidates::best(std::optional<float> iou, bool across_cl
   for (const Detection& candidate : found_) {
     if (kept.size() == most) break;
     const auto hides = [&](const Detection& better) {
-      return (across_classes || better.class_id == candidate.class_id) && overlap(better.box, candidate.box, *iou);
+      return (across_classes || better.class_id == candidate.class_id) && overlap(better.box, candidate.box) > *iou;
     };
     if (!iou || std::ranges::none_of(kept, hides)) kept.push_back(candidate);
   }

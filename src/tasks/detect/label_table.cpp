@@ -1,7 +1,8 @@
 #include "tasks/detect/label_table.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "base/letter_case.h"
 
 namespace pliant::detect {
 namespace {
@@ -33,10 +34,8 @@ Cells cells_of(std::string_view line, char separator) {
 }
 
 std::string heading_of(std::string_view cell) {
-  std::string letters;
-  for (const unsigned char letter : cell) {
-    if (std::isalpha(letter) != 0) letters += static_cast<char>(std::tolower(letter));
-  }
+  std::string letters = lower_case(cell);
+  std::erase_if(letters, [](char letter) { return letter < 'a' || letter > 'z'; });
   return letters;
 }
 

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "graph/builder.h"
 #include "graph/model_data.h"
+#include "graph/pruning.h"
 #include "models/sam/sam.h"
 
 namespace pliant {
@@ -40,14 +39,7 @@ Graph trimmed(Graph graph, const Port& logits, const Port& scores) {
   graph.outputs = {{kLogits}, {kScores}};
   graph.nodes.push_back({kLogits, "Cast", "", {logits.name}, {kLogits}, {{"to", kOnnxFloat}}});
   graph.nodes.push_back({kScores, "Cast", "", {scores.name}, {kScores}, {{"to", kOnnxFloat}}});
-  std::set<std::string> needed{kLogits, kScores};
-  std::vector<Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const auto& name) { return needed.contains(name); })) continue;
-    for (const std::string& name : values_read(*node)) needed.insert(name);
-    kept.push_back(*node);
-  }
-  graph.nodes.assign(kept.rbegin(), kept.rend());
+  const std::unordered_set<std::string> needed = drop_unused_nodes(graph);
   std::erase_if(graph.inputs, [&](const Port& port) { return !needed.contains(port.name); });
   return graph;
 }

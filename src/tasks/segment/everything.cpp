@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "tasks/box_overlap.h"
 
 namespace pliant {
 namespace {
@@ -38,12 +39,6 @@ std::vector<Mask> good_masks(const SamDecoder& decoder, const EncodedPicture& pi
   std::vector<Mask> masks = decoder.trace(picture, decoded, stable);
   std::erase_if(masks, [&](const Mask& mask) { return mask.area < std::max<int64_t>(options.min_area, 1); });
   return masks;
-}
-
-float overlap(const Box& a, const Box& b) {
-  const auto area = [](const Box& box) { return std::max(box.x2 - box.x1, 0.0F) * std::max(box.y2 - box.y1, 0.0F); };
-  const float shared = area({std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)});
-  return shared / (area(a) + area(b) - shared);
 }
 
 std::vector<Mask> without_repeats(std::vector<Mask> masks, float max_overlap) {
