@@ -6,21 +6,8 @@
 namespace pliant::serve {
 
 WorkerPool::WorkerPool(int threads, size_t max_waiting) : max_waiting_(max_waiting) {
-  try {
-    threads_.resize(static_cast<size_t>(threads));
-    for (std::jthread& thread : threads_) thread = start_thread([this] { work(); });
-  } catch (...) {
-    dismiss_threads();
-    throw;
-  }
-}
-
-WorkerPool::~WorkerPool() { dismiss_threads(); }
-
-void WorkerPool::dismiss_threads() {
-  const std::lock_guard lock(mutex_);
-  is_ending_ = true;
-  changed_.notify_all();
+  threads_.resize(static_cast<size_t>(threads));
+  for (std::jthread& thread : threads_) thread = start_thread([this](const std::stop_token& stop) { work(stop); });
 }
 
 void WorkerPool::post(std::function<void()> job) {
@@ -30,11 +17,10 @@ void WorkerPool::post(std::function<void()> job) {
   changed_.notify_one();
 }
 
-void WorkerPool::work() {
+void WorkerPool::work(const std::stop_token& stop) {
   while (true) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return is_ending_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
+    if (!changed_.wait(lock, stop, [this] { return !jobs_.empty(); })) return;
     const std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();

@@ -13,20 +13,17 @@ namespace pliant::serve {
 class WorkerPool {
  public:
   WorkerPool(int threads, size_t max_waiting);
-  ~WorkerPool();
 
   /// Throws a 503 if the queue is full. `job` must not throw.
   void post(std::function<void()> job);
 
  private:
-  void work();
-  void dismiss_threads();
+  void work(const std::stop_token& stop);
 
   size_t max_waiting_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::deque<std::function<void()>> jobs_;
-  bool is_ending_ = false;
   std::vector<std::jthread> threads_;
 };
 

@@ -54,23 +54,11 @@ std::vector<Outline> parts_of(const Mask& mask, double across, double down) {
 }  // namespace
 
 Outliner::Outliner(const LabelFolder& folder, DecodedPictures& pictures, std::function<Segmenter()> open)
-    : folder_(folder), pictures_(pictures), segmenter_(std::move(open)) {
-  try {
-    wanted_thread_ = start_thread([this] { encode_wanted(); });
-    ahead_thread_ = start_thread([this] { encode_ahead(); });
-  } catch (...) {
-    dismiss_threads();
-    throw;
-  }
-}
-
-Outliner::~Outliner() { dismiss_threads(); }
-
-void Outliner::dismiss_threads() {
-  const std::lock_guard lock(mutex_);
-  stopping_ = true;
-  changed_.notify_all();
-}
+    : folder_(folder),
+      pictures_(pictures),
+      segmenter_(std::move(open)),
+      wanted_thread_(start_thread([this](const std::stop_token& stop) { encode_wanted(stop); })),
+      ahead_thread_(start_thread([this](const std::stop_token& stop) { encode_ahead(stop); })) {}
 
 Readiness Outliner::look_at(const std::string& picture, std::chrono::milliseconds patience) {
   const std::vector<std::string> all = folder_.pictures();
@@ -104,13 +92,13 @@ std::string Outliner::try_to_encode(const std::string& picture, bool is_wanted) 
   }
 }
 
-void Outliner::encode_wanted() {
+void Outliner::encode_wanted(const std::stop_token& stop) {
   give_way(kWantedNiceness);
   std::unique_lock lock(mutex_);
   while (true) {
     // Waiting for the other thread's picture here would hold up the next one that is wanted.
-    changed_.wait(lock, [&] { return stopping_ || (!wanted_.empty() && wanted_ != being_encoded_ahead_); });
-    if (stopping_) return;
+    changed_.wait(lock, stop, [&] { return !wanted_.empty() && wanted_ != being_encoded_ahead_; });
+    if (stop.stop_requested()) return;
     const std::string picture = wanted_;
     lock.unlock();
     const std::string problem = try_to_encode(picture, /*is_wanted=*/true);
@@ -123,12 +111,12 @@ void Outliner::encode_wanted() {
   }
 }
 
-void Outliner::encode_ahead() {
+void Outliner::encode_ahead(const std::stop_token& stop) {
   give_way(kAheadNiceness);
   std::unique_lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [&] { return stopping_ || (wanted_.empty() && !ahead_.empty() && segmenter_.is_made()); });
-    if (stopping_) return;
+    changed_.wait(lock, stop, [&] { return wanted_.empty() && !ahead_.empty() && segmenter_.is_made(); });
+    if (stop.stop_requested()) return;
     const std::string picture = being_encoded_ahead_ = ahead_.front();
     ahead_.pop_front();
     lock.unlock();

@@ -23,11 +23,10 @@ struct Readiness {
 };
 
 /// Turns clicks and boxes on a folder's pictures into outlines, and encodes the pictures before they are needed.
+/// At its end it waits for the work in hand.
 class Outliner {
  public:
   Outliner(const LabelFolder& folder, DecodedPictures& pictures, std::function<Segmenter()> open);
-  /// Waits for the work in hand.
-  ~Outliner();
 
   /// Nothing runs before the first call, so the page has the cores to itself while it opens.
   /// Has this picture encoded now, and the next ones when it is done. Waits no longer than `patience` for it.
@@ -36,9 +35,8 @@ class Outliner {
   std::vector<std::vector<Outline>> outline(const std::string& picture, std::vector<Prompt> prompts);
 
  private:
-  void encode_wanted();
-  void encode_ahead();
-  void dismiss_threads();
+  void encode_wanted(const std::stop_token& stop);
+  void encode_ahead(const std::stop_token& stop);
   /// Returns what went wrong, or nothing.
   std::string try_to_encode(const std::string& picture, bool is_wanted);
   bool is_encoded(const std::string& picture) { return embeddings_.find(pictures_.key_of(picture)) != nullptr; }
@@ -50,7 +48,7 @@ class Outliner {
   std::once_flag warm_;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   /// The picture that a page is waiting for, until it has been tried.
   std::string wanted_;
   /// The last one that failed, and why, until a page has been told.
@@ -58,7 +56,6 @@ class Outliner {
   std::string problem_;
   std::deque<std::string> ahead_;
   std::string being_encoded_ahead_;
-  bool stopping_ = false;
   std::jthread wanted_thread_;
   std::jthread ahead_thread_;
 };
