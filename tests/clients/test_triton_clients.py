@@ -106,7 +106,9 @@ def test_a_stream(server):
         client.start_stream(lambda result, error: results.put(result or error))
         for images in sets:
             client.async_stream_infer("tiny", given(tritonclient.grpc, "images", images))
-        assert_right(results.get(timeout=60), sets[0])
+        first = results.get(timeout=60)
+        assert_right(first, sets[0])
+        assert first.get_response().parameters["triton_final_response"].bool_param
         assert "width 72 does not fit" in results.get(timeout=60).message()
         assert_right(results.get(timeout=60), sets[2])
 

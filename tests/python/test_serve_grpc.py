@@ -27,9 +27,10 @@ def infer_request(x, model=b"twice", request_id=b"", raw=True):
     return field(1, model) + field(3, request_id) + contents
 
 
-def infer_response(y, request_id=b""):
+def infer_response(y, request_id=b"", parameters=b""):
     tensor = field(1, b"y") + field(2, b"FP32") + field(3, b"".join(map(varint, y.shape)))
-    return field(1, b"twice") + field(2, b"1") + field(3, request_id) + field(5, tensor) + field(6, y.tobytes())
+    head = field(1, b"twice") + field(2, b"1") + field(3, request_id) + parameters
+    return head + field(5, tensor) + field(6, y.tobytes())
 
 
 def start(folder, *words):
@@ -92,11 +93,12 @@ def test_a_stream_answers_in_order_and_outlives_a_refusal(channel):
     sent = [normal(1 + n % 40, 4 if n % 10 == 0 else 3, seed=n) for n in range(600)]
     requests = [infer_request(x, request_id=b"%d" % n) for n, x in enumerate(sent)]
     answers = method(channel, "ModelStreamInfer")(iter(requests), metadata=TOKEN)
+    final = field(4, field(1, b"triton_final_response") + field(2, field(1, 1)))
     for n, (x, answer) in enumerate(zip(sent, answers, strict=True)):
         if n % 10 == 0:
             assert b"cannot be" in answer and answer.endswith(field(2, field(3, b"%d" % n)))
         else:
-            assert answer == field(2, infer_response(2 * x, b"%d" % n))
+            assert answer == field(2, infer_response(2 * x, b"%d" % n, final))
 
 
 def test_sigterm_answers_the_calls_that_have_come_and_forgets_a_cancelled_one(tmp_path):

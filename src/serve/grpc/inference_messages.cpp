@@ -96,8 +96,16 @@ std::string field_start(uint32_t field, size_t length) {
   return start;
 }
 
-enum ResponseField { kModelName = 1, kModelVersion, kId, kOutputs = 5, kRawOutputs };
+enum ResponseField { kModelName = 1, kModelVersion, kId, kResponseParameters, kOutputs, kRawOutputs };
 enum StreamResponseField { kErrorMessage = 1, kInferResponse };
+
+/// Triton says so in a request's last answer on a stream, and clients wait for it. Here each request has one answer.
+void mark_as_final(protozero::pbf_writer& response) {
+  enum { kKey = 1, kValue = 2, kBool = 1 };
+  protozero::pbf_writer entry(response, kResponseParameters);
+  entry.add_string(kKey, "triton_final_response");
+  protozero::pbf_writer(entry, kValue).add_bool(kBool, true);
+}
 
 }  // namespace
 
@@ -150,6 +158,7 @@ Pieces write_infer_response(Answer answer, const std::string& id, bool is_stream
   response.add_string(kModelName, valid_utf8(kept->answer.model));
   response.add_string(kModelVersion, kept->answer.version);
   response.add_string(kId, id);
+  if (is_streamed) mark_as_final(response);
   size_t raw_bytes = 0;
   for (const Output& output : kept->answer.outputs) {
     protozero::pbf_writer tensor(response, kOutputs);
