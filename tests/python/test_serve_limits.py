@@ -66,6 +66,10 @@ def test_pages_of_other_sites_are_refused(server, headers, status):
     assert server.get("/v2", headers).status == status
 
 
+def test_a_refused_host_is_told_the_option(server):
+    assert "--allow-host" in server.get("/v2", {"Host": "other.example"}).error(403)
+
+
 def test_a_token_guards_all_but_the_health_checks(twice, tmp_path):
     (tmp_path / "token.txt").write_bytes(b"\xef\xbb\xbfsesame \r\n")
     with Server(twice, "--token-file", tmp_path / "token.txt") as server:

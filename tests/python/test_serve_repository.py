@@ -244,14 +244,25 @@ def test_a_device_on_the_command_line_overrules_the_config(tmp_path):
         ]
 
 
+def test_a_repository_of_bare_files_is_told_where_models_go(tmp_path):
+    save_model(scaling(), tmp_path / "twice.onnx")
+    with Server("--model-repository", tmp_path) as server:
+        assert f"has no model yet: each needs a folder, as in {tmp_path}/NAME/1/model.onnx" in server.log()
+
+
 def test_wrong_calls(tmp_path):
     twin = save_model(scaling(), tmp_path / "tiny_detector.onnx")
+    models = tmp_path / "models"
+    add_model(models, "twice", scaling())
     for words, message in [
         ([], "name a MODEL"),
         ([tmp_path / "missing.onnx"], "cannot open"),
         ([tmp_path / "a.onnx", tmp_path / "b.onnx"], "none of the 2 models"),
         ([TINY_DETECTOR, twin], "two models are called 'tiny_detector'"),
         (["--model-repository", tmp_path / "missing"], "cannot read the folder"),
+        ([models], f"serve it with --model-repository {models}"),
+        ([models / "twice"], "give --model-repository the folder above it"),
+        (["--model-repository", models / "twice"], "give --model-repository the folder above it"),
         ([twin, "--load-model", "m"], "needs --model-control-mode explicit"),
         ([twin, "--model-control-mode", "explicit", "--load-model", "m"], "has no model 'm'"),
         ([twin, "--host", "nowhere"], "give a numeric address"),

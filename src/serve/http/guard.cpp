@@ -43,7 +43,10 @@ void check_host_and_origin(const Request& request, bool listens_on_loopback,
   const std::string_view host = request.header("Host").value_or("localhost");
   const bool checks_host = listens_on_loopback || !allowed_hosts.empty();
   if (checks_host && !is_loopback(without_port(host)) && !is_listed(host, allowed_hosts)) {
-    fail_with(403, "this server does not answer to the Host '{}'", host);
+    fail_with(403,
+              "this server does not answer to the Host '{}'. Ask for localhost; 'pliant serve' takes other names "
+              "with --allow-host",
+              host);
   }
   if (const std::optional<std::string_view> origin = request.header("Origin")) {
     const size_t scheme_end = origin->find("://");

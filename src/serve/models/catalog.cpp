@@ -30,10 +30,26 @@ std::pair<std::string, std::string> name_and_source(const std::string& word) {
   return {path_exists(word) && !is_folder(word) ? path.stem() : path.filename(), word};
 }
 
+/// A checkpoint is a folder too, and its reader would ask for a config.json.
+void check_is_not_tritons(const fs::path& source) {
+  if (!is_folder(source) || path_exists(source / "config.json")) return;
+  if (is_model_folder(source)) {
+    fail("{} is a model's folder in a Triton repository: give --model-repository the folder above it", source.string());
+  }
+  if (std::ranges::any_of(models_in(source), [&](const std::string& name) { return is_model_folder(source / name); })) {
+    fail("{0} is a Triton repository: serve it with --model-repository {0}", source.string());
+  }
+}
+
 /// A new version is often copied over the old one's file.
 Model load_copy(const std::string& source) {
   const PrivateCopies copies;
-  return Model::load(source);
+  try {
+    return Model::load(source);
+  } catch (const Error&) {
+    check_is_not_tritons(source);
+    throw;
+  }
 }
 
 void check_config(const Contract& contract, const std::string& name, const std::string& text) {
@@ -56,7 +72,14 @@ Catalog::Catalog(const std::vector<std::string>& models, const std::vector<std::
     if (!taken.insert(name).second) fail("two models are called '{}'; give a file another name with NAME=MODEL", name);
   };
   for (const std::string& word : models) take(files_.insert(name_and_source(word)).first->first);
-  for (const fs::path& repository : repositories_) std::ranges::for_each(models_in(repository), take);
+  for (const fs::path& repository : repositories_) {
+    const std::vector<std::string> names = models_in(repository);
+    std::ranges::for_each(names, take);
+    if (names.empty()) {
+      log(LogLevel::kWarning, "the repository {} has no model yet: each needs a folder, as in {}", repository.string(),
+          (repository / "NAME/1/model.onnx").string());
+    }
+  }
 }
 
 std::vector<std::string> Catalog::names() const {

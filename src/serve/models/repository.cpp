@@ -1,6 +1,7 @@
 #include "serve/models/repository.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <set>
 
@@ -14,6 +15,9 @@ namespace pliant::serve {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// The first that is there counts.
+constexpr std::array kUsualFiles{"model.pliant", "model.onnx", "model.plan"};
 
 /// Sorted, and without the hidden ones.
 std::vector<std::string> folders_in(const fs::path& folder) {
@@ -44,11 +48,19 @@ fs::path file_within(const fs::path& folder, const fs::path& name, std::string_v
   return folder / name;
 }
 
-std::vector<int64_t> versions_to_serve(const fs::path& folder, const ModelConfig::VersionPolicy& policy) {
+std::vector<int64_t> versions_in(const fs::path& folder) {
   std::vector<int64_t> versions;
   for (const std::string& name : folders_in(folder)) {
     const int64_t number = interop::whole_number(name).value_or(0);
     if (number > 0 && std::to_string(number) == name) versions.push_back(number);
+  }
+  return versions;
+}
+
+std::vector<int64_t> versions_to_serve(const fs::path& folder, const ModelConfig::VersionPolicy& policy) {
+  std::vector<int64_t> versions = versions_in(folder);
+  if (versions.empty() && is_model_folder(folder.parent_path())) {
+    fail("{} is one model's folder: give --model-repository the folder above it", folder.parent_path().string());
   }
   if (versions.empty()) {
     fail("{0} has no version: put the model in {0}/1/model.onnx or {0}/1/model.pliant", folder.string());
@@ -63,7 +75,8 @@ std::vector<int64_t> versions_to_serve(const fs::path& folder, const ModelConfig
 
 /// A .pliant file takes the place of the TensorRT engine that has its stem, so that a config may stay as it is.
 std::string model_file(const fs::path& version, const std::string& named) {
-  std::vector<fs::path> candidates{version / "model.pliant", version / "model.onnx", version / "model.plan"};
+  std::vector<fs::path> candidates;
+  for (const char* file : kUsualFiles) candidates.push_back(version / file);
   if (!named.empty()) candidates = {file_within(version, named, "default_model_filename")};
   const fs::path last = candidates.back();
   const fs::path engine = fs::path(last).replace_extension("pliant");
@@ -85,7 +98,8 @@ std::string model_file(const fs::path& version, const std::string& named) {
   }
   if (!named.empty()) fail("there is no {}, which default_model_filename names", last.string());
   if (path_exists(version / "config.json")) return version;
-  fail("{} holds neither model.onnx nor model.pliant", version.string());
+  fail("{} holds neither model.onnx nor model.pliant, and no default_model_filename names another file",
+       version.string());
 }
 
 void read_labels(const fs::path& folder, TensorConfig& output) {
@@ -98,6 +112,13 @@ void read_labels(const fs::path& folder, TensorConfig& output) {
 }  // namespace
 
 std::vector<std::string> models_in(const fs::path& repository) { return folders_in(repository); }
+
+bool is_model_folder(const fs::path& folder) {
+  return std::ranges::any_of(versions_in(folder), [&](int64_t version) {
+    return std::ranges::any_of(kUsualFiles,
+                               [&](const char* file) { return path_exists(folder / std::to_string(version) / file); });
+  });
+}
 
 ModelFolder read_model_folder(const fs::path& folder) {
   ModelFolder model;

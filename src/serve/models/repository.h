@@ -10,6 +10,9 @@ namespace pliant::serve {
 
 std::vector<std::string> models_in(const std::filesystem::path& repository);
 
+/// Whether it has a version's folder with a model's file in it.
+bool is_model_folder(const std::filesystem::path& folder);
+
 /// What a model's folder says to serve.
 struct ModelFolder {
   /// Empty if it has no config.
