@@ -52,6 +52,9 @@ def test_a_folder_gives_its_pictures_in_order():
     for name in ["notes.txt", "._B.JPG", "B.masks.png", "e.HEIC"]:
         Path("photos", name).write_text("no picture")
     Path("photos/loop").symlink_to(".")
+    for system_folder in ["@eaDir/B.JPG", "$RECYCLE.BIN", "lost+found"]:
+        Path("photos", system_folder).mkdir(parents=True)
+        shutil.copy(PICTURES[0], Path("photos", system_folder, "thumbnail.jpg"))
     done = segment("photos")
     assert lines_of(done.stdout) == [json.loads(segment(picture).stdout) for picture in PICTURES]
     assert "photos/e.HEIC" in done.stderr

@@ -15,6 +15,11 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kReadable[] = {"jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp"};
 constexpr std::string_view kUnreadable[] = {"avif", "gif", "heic", "heif", "jp2", "jxl", "tif", "tiff"};
+/// What systems keep on a disk or a share, and hide from their own users. Some hold thumbnails or deleted pictures.
+constexpr std::string_view kSystemFolders[] = {"$RECYCLE.BIN", "#recycle", "@eaDir", "System Volume Information",
+                                               "lost+found"};
+
+bool is_hidden(std::string_view name) { return name.starts_with('.') || std::ranges::count(kSystemFolders, name) > 0; }
 
 bool is_drawing(const fs::path& file) {
   return std::ranges::any_of(std::array{TaskKind::kSegment, TaskKind::kDetect, TaskKind::kCaption},
@@ -31,7 +36,7 @@ struct Search {
     std::error_code error;
     std::vector<fs::directory_entry> entries;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-      if (!entry->path().filename().native().starts_with('.')) entries.push_back(*entry);
+      if (!is_hidden(entry->path().filename().native())) entries.push_back(*entry);
     }
     if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
     std::sort(entries.begin(), entries.end());
