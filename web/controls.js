@@ -16,21 +16,31 @@ function chordOf({ key, code, ctrlKey, metaKey, shiftKey, altKey }) {
   return `${isControlled ? "Ctrl+" : ""}${altKey ? "Alt+" : ""}${isControlled && shiftKey ? "Shift+" : ""}${name}`;
 }
 
+/**
+ * A clicked button would keep the focus, or get it back from its dialog, and take Enter and Space for itself.
+ * @param {MouseEvent} event
+ */
+function dropFocus({ detail, target }) {
+  const control = detail > 0 && target instanceof Element && target.closest("button, [type=checkbox]");
+  if (control instanceof HTMLElement) control.blur();
+}
+
 /** Ties the commands to the keyboard, to their buttons and to the help. */
 export class Controls {
   /** @type {Map<HTMLButtonElement, Command>} */
   #buttons = new Map();
   #commands;
+  #beforeKey;
 
-  /** @param {Record<string, Command[]>} sections */
-  constructor(sections) {
+  /**
+   * @param {Record<string, Command[]>} sections
+   * @param {() => void} beforeKey Called before a key's command runs.
+   */
+  constructor(sections, beforeKey) {
+    this.#beforeKey = beforeKey;
     this.#commands = Object.values(sections).flat();
     addEventListener("keydown", (event) => this.#keyPressed(event));
-    // A clicked button would keep the focus, and take Enter and Space for itself.
-    addEventListener("click", ({ detail, target }) => {
-      const control = detail > 0 && target instanceof Element && target.closest("button, [type=checkbox]");
-      if (control instanceof HTMLElement) control.blur();
-    });
+    addEventListener("click", dropFocus, { capture: true });
 
     for (const button of document.querySelectorAll("button")) {
       const command = this.#commands.find(({ id }) => id && id === button.dataset.command);
@@ -72,6 +82,8 @@ export class Controls {
     const command = this.#commands.find(({ keys }) => keys.includes(chord));
     if (!command?.run) return;
     event.preventDefault();
-    if ((!event.repeat || command.repeats) && (command.can?.() ?? true)) command.run(event);
+    if ((event.repeat && !command.repeats) || command.can?.() === false) return;
+    this.#beforeKey();
+    command.run(event);
   }
 }

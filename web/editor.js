@@ -34,6 +34,8 @@ export class Editor {
   objectsOnTheirWay = 0;
   /** @type {Shape[]} */
   #selection = [];
+  /** @type {WeakMap<Sheet, (() => void)[]>} Unfinished objects wait for their picture, since D lies beside F. */
+  #drafts = new WeakMap();
 
   /**
    * @param {() => void} changed Everything that shows may have changed.
@@ -90,8 +92,10 @@ export class Editor {
   /** @param {Sheet | null} sheet */
   open(sheet) {
     this.namer.close();
+    const drafts = Object.values(this.tools).map((tool) => tool.putAside());
+    if (this.sheet) this.#drafts.set(this.sheet, drafts);
     this.sheet = sheet;
-    for (const tool of Object.values(this.tools)) tool.cancel();
+    for (const bringBack of (sheet && this.#drafts.get(sheet)) ?? []) bringBack();
     this.select([]);
   }
 

@@ -41,7 +41,7 @@ export class App {
    */
   constructor({ folder, classes, pictures }, labelled) {
     this.pictures = new PictureList(pictures, (picture) => this.open(picture));
-    this.#controls = new Controls(commandsOf(this));
+    this.#controls = new Controls(commandsOf(this), () => this.stage.abandonEdit());
     this.editor.namer.learn(classes);
 
     const folderName = api.nameOf(folder).split("/").pop() || "labels";

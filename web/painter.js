@@ -26,6 +26,11 @@ export function colourOf(label) {
   return colour;
 }
 
+/** @param {Shape} shape */
+function isDots({ type, points }) {
+  return type.startsWith("point") || points.length === 1;
+}
+
 /** Draws at the picture's points, with lines and dots whose size does not follow the zoom. */
 export class Painter {
   /**
@@ -107,7 +112,7 @@ export class Painter {
   shape(shape, isSelected, isHovered) {
     const colour = colourOf(shape.label);
     const line = isSelected ? "#fff" : colour;
-    if (shape.type.startsWith("point") || shape.points.length === 1) {
+    if (isDots(shape)) {
       for (const point of shape.points) this.dot(point, 5, colour, isSelected ? line : INK);
       return;
     }
@@ -130,7 +135,8 @@ export class Painter {
     const [x, y] = this.view.toScreen(points.reduce((top, point) => (point[1] < top[1] ? point : top)));
     if (y < -1 || x < -1 || x > this.view.stage.width + 1) return;
     const left = Math.max(0, Math.min(this.view.stage.width - width, type === "rectangle" ? x - 1 : x - width / 2));
-    const top = y - height - 3 < 0 ? y + 4 : y - height - 3;
+    const gap = isDots(parts[0]) ? 8 : 3;
+    const top = y - height - gap < 0 ? y + gap + 1 : y - height - gap;
     context.beginPath();
     // A thick line with round joins gives the corners their radius.
     context.rect(left + 4, top + 4, width - 8, height - 8);

@@ -23,6 +23,7 @@ import { distance, objectsOf } from "./shapes.js";
  * @property {() => void} finish
  * @property {() => void} back Removes a click or a vertex.
  * @property {() => void} cancel
+ * @property {() => () => void} putAside Cancels, and returns what brings the unfinished object back.
  */
 
 /** In screen pixels. A hand moves a little while it clicks. */
@@ -72,6 +73,15 @@ export class Stage {
     this.#editor.view.picture = overview ?? { width: 1, height: 1 };
     this.#editor.view.fit();
     this.viewChanged();
+  }
+
+  /** A shape that is changed while it is being dragged would come back as a second one when it is dropped. */
+  abandonEdit() {
+    const { tool, tools } = this.#editor;
+    if (!this.#press || tool !== tools.edit) return;
+    this.#press = null;
+    tool.cancel();
+    this.repaint();
   }
 
   viewChanged() {

@@ -48,6 +48,12 @@ class DrawingTool {
     this.points = [];
     this.editor.changed();
   }
+
+  putAside() {
+    const { points } = this;
+    this.cancel();
+    return () => void (this.points = points);
+  }
 }
 
 export class PolygonTool extends DrawingTool {

@@ -130,6 +130,11 @@ export class EditTool {
     this.#editor.preview = new Map();
   }
 
+  putAside() {
+    this.cancel();
+    return () => {};
+  }
+
   /** @param {import("./painter.js").Painter} painter */
   paint(painter) {
     const editor = this.#editor;

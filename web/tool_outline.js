@@ -125,6 +125,12 @@ export class OutlineTool {
     this.#editor.changed();
   }
 
+  putAside() {
+    const [steps, answer] = [[...this.#steps], this.#answer];
+    this.cancel();
+    return () => void ([this.#steps, this.#answer] = [steps, answer]);
+  }
+
   hover() {}
 
   /** @param {import("./painter.js").Painter} painter */

@@ -248,6 +248,74 @@ def test_drawing_and_editing_by_hand(open_tab, photos, sam):
         tab.expect("#help").to_contain_text("Finish and name it")
 
 
+def test_a_click_in_the_list_settles_a_name_and_still_counts(open_tab, photos, sam):
+    file = photos / "a.json"
+    write_labels(file, [SQUARE, SQUARE | {"label": "twin"}], "a.jpg", SIZE)
+    with Labeller(photos, "--model", sam) as server:
+        tab = open_tab(server.url)
+        rows = tab.page.locator(".object")
+
+        def draw_and_type(name):
+            tab.press("r")
+            tab.drag(200, 100, 300, 200)
+            tab.page.keyboard.type(name)
+
+        draw_and_type("cat")
+        rows.first.click(position={"x": 40, "y": 10}, delay=50)
+        tab.expect(".object[aria-selected=true] .label").to_have_text(["square"])
+        draw_and_type("dog")
+        rows.first.hover()
+        rows.first.locator(".delete").click(delay=50)
+        assert [one["label"] for one in tab.saved(file, ["twin", "cat", "dog"])] == ["twin", "cat", "dog"]
+
+
+@pytest.mark.parametrize(("key", "lefts"), [("Delete", []), ("ArrowLeft", [49]), ("Escape", [50])])
+def test_a_key_ends_a_drag_and_leaves_no_second_shape(open_tab, photos, sam, key, lefts):
+    write_labels(photos / "a.json", [SQUARE], "a.jpg", SIZE)
+    with Labeller(photos, "--model", sam) as server:
+        tab = open_tab(server.url)
+        tab.press("v")
+        tab.hover(100, 100)
+        tab.page.mouse.down()
+        tab.hover(200, 120)
+        tab.press(key)
+        tab.page.mouse.up()
+        assert [one["points"][0][0] for one in tab.saved(photos / "a.json", ["square"] * len(lefts))] == lefts
+
+
+@pytest.mark.parametrize("tool", ["p", "q"])
+def test_an_unfinished_object_waits_for_its_picture(open_tab, photos, sam, tool):
+    with Labeller(photos, "--model", sam) as server:
+        tab = open_tab(server.url)
+
+        def begin():
+            tab.press(tool)
+            for place in [(20, 20), (120, 20), (120, 120)]:
+                tab.click(*place)
+
+        def finish(name):
+            tab.expect("#finish").to_be_enabled()
+            tab.press("Enter")
+            tab.name(name)
+
+        begin()
+        finish("at once")
+        tab.saved(photos / "a.json", ["at once"])
+        begin()
+        tab.press("d")
+        tab.expect("#picture-name").to_have_text("b.jpg")
+        tab.expect("#finish").to_be_hidden()
+        tab.press("a")
+        tab.expect("#finish").to_be_visible()
+        tab.page.click("[data-command=help]")
+        tab.press("Escape")  # Enter must not go to the button that opened the help
+        finish("later")
+        shapes = tab.saved(photos / "a.json", ["at once", "later"])
+        at_once, later = ([one["points"] for one in shapes if one["label"] == name] for name in ("at once", "later"))
+        assert later == at_once
+        assert not (photos / "b.json").exists()
+
+
 def test_a_zoomed_and_panned_view_gives_the_same_pixels(open_tab, photos, sam):
     with Labeller(photos, "--model", sam) as server:
         tab = open_tab(server.url)
