@@ -134,7 +134,7 @@ class RowTracker {
       if (mixed_.contains(input) || (tells_batch(input) && input != sizes_input_of(node))) return false;
       const auto from = rows_.find(input);
       if (from == rows_.end()) continue;
-      if (!axis) return false;
+      if (!axis || takes_axes_from_a_call(node)) return false;
       std::optional<Dim> inner = from->second.inner;
       if (kReshapes.contains(node.op)) {
         inner = reshaped_inner(shape(input), from->second, output, *axis);
@@ -166,6 +166,13 @@ class RowTracker {
     if (input >= node.inputs.size() || node.inputs[input].empty()) return nullptr;
     const std::optional<Dims>& known = trace_.values.at(node.inputs[input]).elements;
     return known ? &*known : nullptr;
+  }
+
+  // The trace shows one choice of axes, and another may name that of the rows.
+  bool takes_axes_from_a_call(const Node& node) const {
+    const bool has_axes = node.op.starts_with("Reduce") || node.op == "Squeeze" || node.op == "Unsqueeze";
+    const Dims* axes = has_axes ? elements(node, 1) : nullptr;
+    return axes != nullptr && !std::ranges::all_of(*axes, &Dim::is_constant);
   }
 
   // Whether the node leaves alone the positions along one axis of an input.
