@@ -10,6 +10,7 @@
 #include "contract/rules.h"
 #include "contract/run_time.h"
 #include "contract/sampler.h"
+#include "contract/value_set.h"
 #include "contract/warnings.h"
 
 namespace pliant {
@@ -76,7 +77,8 @@ class Describer {
     for (int id = 0; id < signature_.count(); ++id) {
       const ValidSet& sizes = rules_.sizes[static_cast<size_t>(id)];
       if (!signature_.symbol(id).is_value || sizes.is_everything()) continue;
-      description_.relations.push_back(fmt::format("{} must be {}", signature_.name(id), sizes.words()));
+      description_.relations.push_back(
+          fmt::format("{} must be {}", signature_.name(id), own_rule(variants_, rules_, id)));
     }
   }
 
@@ -153,7 +155,7 @@ class Describer {
                                     guard.node != nullptr ? node_text(*guard.node) : "the graph"));
     }
     if (!signature_.value_inputs().empty()) {
-      caveats.push_back(fmt::format("the values of {} are described as whole numbers from 1 up",
+      caveats.push_back(fmt::format("formulas take the values of {} to be whole numbers from 1 up",
                                     quoted_list(signature_.value_inputs())));
     }
     if (rules_.left_out > 0) {

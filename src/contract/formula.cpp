@@ -154,7 +154,10 @@ SymbolNames names_of(const Signature& signature) {
 }
 
 SymbolNames numbers_at(const Signature& signature, const Point& point) {
-  return [&signature, point](int id) { return signature.text_at(point, id); };
+  return [&signature, point](int id) {
+    const std::string text = signature.text_at(point, id);
+    return text.starts_with('-') ? "(" + text + ")" : text;
+  };
 }
 
 Dims rewrite(const Dims& roots, const std::function<Dim(Dim, Dim)>& change) {

@@ -7,6 +7,7 @@
 #include <queue>
 #include <unordered_set>
 
+#include "contract/value_set.h"
 #include "contract/warnings.h"
 
 namespace pliant {
@@ -22,6 +23,11 @@ struct Move {
   Point point;
   double cost = 0;
 };
+
+// Positive, and in the order of the numbers.
+double magnitude(int64_t number) {
+  return number >= 1 ? static_cast<double>(number) : 0.5 / static_cast<double>(1 - number);
+}
 
 // Searches for the cheapest change that mends one fault.
 class Mender {
@@ -71,10 +77,17 @@ class Mender {
 
   bool passes(Probe& probe, const Point& point) const { return probe.passes(point) && evaluate(wish_, point) != 0; }
 
+  // A value that was given as a size stays positive. One that chooses, such as an axis or a flag, need not.
+  int64_t smallest(int id) const {
+    const bool is_size = signature_.size_at(start_, id) >= 0 && variant_.condition(broken_).holds != 0;
+    const bool stays_positive = !signature_.symbol(id).is_value || signature_.is_real(id) || is_size;
+    return stays_positive ? 1 : smallest_value(signature_.input_of(id).type);
+  }
+
   // Ratios count, not differences. The first input is usually the picture, which the others should follow.
   double cost_of(int id, int64_t size) const {
-    const auto given = static_cast<double>(signature_.size_at(start_, id));
-    const double ratio = std::log(static_cast<double>(size) / std::max(given, 0.5));
+    const int64_t given = std::max(signature_.size_at(start_, id), std::min<int64_t>(smallest(id), 0));
+    const double ratio = std::log(magnitude(size) / magnitude(given));
     return ratio * ratio * (signature_.symbol(id).input == 0 ? 2 : 1);
   }
 
@@ -93,7 +106,7 @@ class Mender {
     for (int64_t distance = 0; distance <= kReach && (is_open[0] || is_open[1]) && !probe.is_exhausted(); ++distance) {
       for (const size_t side : {0, 1}) {
         const int64_t size = side == 0 ? centre + distance : centre - distance;
-        is_open[side] = is_open[side] && size >= 1 && size <= kLargestAxis &&
+        is_open[side] = is_open[side] && size >= smallest(id) && size <= kLargestAxis &&
                         (!best_ || cost_of(id, size) <= best_->cost * static_cast<double>(faults_));
         if (!is_open[side]) continue;
         signature_.set_size(point, id, size);
@@ -128,7 +141,7 @@ class Mender {
   }
 
   void try_alone(Probe& probe, int id) {
-    const int64_t given = std::max<int64_t>(signature_.size_at(start_, id), 1);
+    const int64_t given = std::max(signature_.size_at(start_, id), smallest(id));
     if (scan(probe, id, given)) return;
     const int64_t centre = crossing(id, given).value_or(1);
     if (std::abs(centre - given) > kReach) scan(probe, id, centre);

@@ -8,6 +8,7 @@
 #include "contract/formula.h"
 #include "contract/nearest.h"
 #include "contract/origin.h"
+#include "contract/value_set.h"
 
 namespace pliant {
 namespace {
@@ -137,6 +138,8 @@ class FaultWriter {
       if (guard.rule != Rule::kGuard ||
           std::ranges::none_of(variant_.symbols_of(i), [&](int id) { return contains(culprits_, id); }))
         continue;
+      // The node that cannot run has said what is wrong with the value.
+      if (guard.node == condition_.node && signature_.symbol(variant_.symbols_of(i)[0]).is_value) return;
       const char* effect = guard.node->op == "Squeeze" ? "drops that axis too"
                            : guard.node->op == "If"    ? "takes this branch"
                                                        : "gives other shapes";
@@ -174,12 +177,17 @@ class FaultWriter {
     const int64_t got = signature_.size_at(given_, id);
     Budget budget(variants_);
     // With no valid point to stand on, only the axis's own conditions can be asked.
-    Probe probe(variants_, budget, nearest_ ? nullptr : only_on({id}));
+    const Probe::Filter filter = nearest_ ? nullptr : only_on({id});
+    Probe probe(variants_, budget, filter);
     const Point& around = nearest_ ? *nearest_ : fault_.point;
     const ValidSet sizes = probe.valid_sizes(around, id);
 
-    std::vector<std::optional<int64_t>> found{sizes.at_or_below(got - 1),
-                                              sizes.at_or_above(std::max<int64_t>(got, 0) + 1)};
+    std::optional<ValueSet> values;
+    if (signature_.symbol(id).is_value) values.emplace(variants_, filter, around, id, sizes);
+
+    std::vector<std::optional<int64_t>> found{
+        values ? values->below(got) : sizes.at_or_below(got - 1),
+        values ? values->above(got) : sizes.at_or_above(std::max<int64_t>(got, 0) + 1)};
     if (nearest_) {
       const int64_t mended = signature_.size_at(*nearest_, id);
       std::optional<int64_t>& side = found[mended < got ? 0 : 1];
@@ -190,7 +198,7 @@ class FaultWriter {
       // Beyond what was checked a set only guesses, so each size is judged.
       Point point = around;
       if (size) signature_.set_size(point, id, *size);
-      if (!size || *size > kLargestAxis || !probe.passes(point)) continue;
+      if (!size || *size > kLargestAxis || !(values ? passes_afresh(filter, point) : probe.passes(point))) continue;
       if (!signature_.symbol(id).is_value) problem.nearest.push_back(*size);
       numbers.push_back(std::to_string(*size));
     }
@@ -198,21 +206,33 @@ class FaultWriter {
       problem.axis = signature_.symbol(id).axis;
       problem.got = got;
     }
-    if (sizes.at_or_above(1)) lines_.push_back(rule_text(id, sizes, around));
-    if (!numbers.empty() && !sizes.only()) {
+    if (values ? values->rough_count() > 0 : sizes.at_or_above(1).has_value())
+      lines_.push_back(rule_text(id, sizes, values, around));
+    if (!numbers.empty() && (values ? values->rough_count() != 1 : !sizes.only())) {
       lines_.push_back(fmt::format("nearest that work{}: {}", numbers.size() == 1 ? "s" : "", join(numbers, ", ")));
     }
   }
 
-  std::string rule_text(int id, const ValidSet& sizes, const Point& around) const {
+  // The search for an axis's values uses up the traces of its budget.
+  bool passes_afresh(const Probe::Filter& filter, const Point& point) const {
+    Budget budget(variants_);
+    return Probe(variants_, budget, filter).passes(point);
+  }
+
+  std::string rule_text(int id, const ValidSet& sizes, const std::optional<ValueSet>& values,
+                        const Point& around) const {
     Budget budget(variants_);
     const bool is_own = SymbolFinder()(relation()).size() == 1;
-    Probe alone(variants_, budget, [&, own = only_on({id})](const Variant& variant, size_t i) {
+    const Probe::Filter alone = [&, own = only_on({id})](const Variant& variant, size_t i) {
       return own(variant, i) || (is_own && variant.condition(i).holds == condition_.holds);
-    });
-    const bool stands_alone = alone.valid_sizes(around, id).has_same_sizes(sizes);
-    std::string text = fmt::format("{}{} must be {}", stands_alone ? "" : "with the other sizes as they are, ",
-                                   signature_.local_name(id), sizes.is_everything() ? "at least 1" : sizes.words());
+    };
+    const ValidSet own_sizes = Probe(variants_, budget, alone).valid_sizes(around, id);
+    const bool stands_alone =
+        values ? values->has_same_values({variants_, alone, around, id, own_sizes}) : own_sizes.has_same_sizes(sizes);
+    std::string text = fmt::format("{}{} must be ", stands_alone ? "" : "with the other sizes as they are, ",
+                                   signature_.local_name(id));
+    if (values) return text + values->words() + values->checked_words();
+    text += sizes.is_everything() ? "at least 1" : sizes.words();
     if (sizes.checked_up_to()) text += fmt::format(" (checked up to {})", *sizes.checked_up_to());
     return text;
   }

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
+from onnx import helper
 
 from harness import ROOT, assert_same, make_model, onnxruntime_outputs, pliant, pliant_json, port, run_sets, save_model
 
@@ -83,3 +84,43 @@ def test_a_case_runs_as_onnxruntime_runs_it(name, device, tmp_path):
     _, outputs = run_sets(path, input_sets, tmp_path, "--device", device, "--precision", "fp32")
     for got, wanted in zip(outputs, onnxruntime_outputs(onnx.load(path), input_sets), strict=True):
         assert_same(got, wanted)
+
+
+def steered(folder, op, axes, value_axes, *between):
+    """One node whose last input, `at`, is given by each call."""
+    node = helper.make_node(op, ["x", *between, "at"], ["y"])
+    inputs = [port("x", axes), port("at", value_axes, np.int64)]
+    weights = {"zero": np.array([0]), "far": np.array([99])} if between else {}
+    return save_model(make_model([node], inputs, [port("y", None)], weights, opset=18), folder / "steered.onnx")
+
+
+@pytest.mark.parametrize(
+    ("node", "shape", "given", "rule", "nearest"),
+    [
+        (("CumSum", ["n", "m"], []), "2x3", 2, "-2 to 1", 1),
+        (("CumSum", ["n", "m"], []), "2x3", -3, "-2 to 1", -2),
+        (("CumSum", ["n"], []), "3", 1, "-1 or 0", 0),
+        (("ReduceSum", ["n", "m", "k"], [1]), "2x3x4", 5, "-3 to 2", 2),
+        (("Unsqueeze", ["n", "m"], [1]), "2x3", -7, "-3 to 2", -3),
+        (("Slice", ["n"], [1], "zero", "far", "zero"), "3", 0, "anything but 0", 1),
+        (("Reshape", [6], [1]), "6", 5, "-1, 0 or 6", 6),
+        (("Tile", [6], [1]), "6", -2, "at least 0", 0),
+    ],
+)
+def test_the_rule_of_a_value_covers_zero_and_below(node, shape, given, rule, nearest, tmp_path):
+    words = ["check", steered(tmp_path, *node), "--shape", f"x={shape}", "--value"]
+    refusal = pliant(*words, f"at={given}", status=1).stdout
+    assert f" must be {rule} (checked" in refusal
+    assert refusal.endswith(f"nearest values that work: at={nearest}\n")
+    pliant(*words, f"at={nearest}")
+
+
+@pytest.mark.parametrize(("axes", "rule"), [(["n", "m"], "-2 to 1"), (["n"], "-1 or 0")])
+def test_inspect_gives_every_axis_that_an_input_may_name(axes, rule, tmp_path):
+    text = pliant("inspect", steered(tmp_path, "CumSum", axes, [])).stdout
+    assert f"at must be {rule}\n" in text
+    assert "no shape" not in text
+
+
+def test_rows_may_mix_where_a_call_chooses_the_axis_to_reduce(tmp_path):
+    assert "rows never mix" not in pliant("inspect", steered(tmp_path, "ReduceSum", ["n", "m"], [1])).stdout

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "contract/formula.h"
+#include "contract/value_set.h"
 #include "interop/plain_text.h"
 #include "interop/profile/check_ranges.h"
 
@@ -46,7 +47,7 @@ std::vector<std::string> box_warnings(const RangeFitter& fitter, const Box& box)
     const auto gap = first_gap(sizes, signature.size_at(box[kMin], id), signature.size_at(box[kMax], id));
     if (!gap) continue;
     warnings.push_back(fmt::format("the range holds sizes that the model refuses, such as {}: {} must be {}", *gap,
-                                   signature.name(id), sizes.words()));
+                                   signature.name(id), own_rule(fitter.variants(), fitter.rules(), id)));
   }
   for (const Relation& relation : fitter.rules().relations) {
     if (!breaks_inside(fitter, relation.holds, box)) continue;

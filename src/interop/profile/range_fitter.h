@@ -21,6 +21,7 @@ class RangeFitter {
  public:
   explicit RangeFitter(const Variants& variants);
 
+  const Variants& variants() const { return variants_; }
   const Signature& signature() const { return signature_; }
   const Rules& rules() const { return rules_; }
   /// The axes that share a name and can be equal.
