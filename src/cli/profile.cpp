@@ -149,11 +149,17 @@ ExitStatus profile(const CommandLine& line) {
     throw Error(ErrorKind::kRefused, "pliant found no shapes that work\n" +
                                          contract.check(signature.shapes_at(opt), signature.values_at(opt)).refusal);
   }
-  const std::string text = syntax ? interop::write_profiles({*syntax, {interop::profile_of(fitter, *syntax, *box)}})
-                                  : interop::write_triton_config(contract, fitter, *box);
+  interop::Report report;
+  if (syntax) {
+    report.corrected = interop::write_profiles({*syntax, {interop::profile_of(fitter, *syntax, *box)}});
+    report.warnings = interop::box_warnings(fitter, *box);
+  } else {
+    // The check knows the outputs at the sizes that the config fixes, where even a rank may be another.
+    report = interop::check_triton_config(contract, interop::write_triton_config(contract, fitter, *box));
+  }
+  const std::string& text = report.corrected;
+  const std::vector<std::string>& warnings = report.warnings;
   const std::vector<std::string> notes = notes_on(fitter, wishes, *box, syntax.has_value());
-  const std::vector<std::string> warnings =
-      syntax ? interop::box_warnings(fitter, *box) : interop::check_triton_config(contract, text).warnings;
 
   if (line.has("--output")) write_file(line.text("--output"), text + "\n");
   if (line.has("--json")) {

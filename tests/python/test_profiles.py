@@ -237,3 +237,48 @@ def test_check_accepts_what_profile_writes(name, tmp_path):
                 for shapes in small
             ],
         )
+
+
+def test_sizes_out_of_order_are_quoted_as_they_were_given():
+    flags = ["--minShapes=images:4x3x64x64", "--maxShapes=images:2x3x64x64"]
+    report = pliant_json("check", TINY_DETECTOR, *flags, status=1)
+    assert messages(report) == "batch of 'images' must have min <= max, but they are 4 and 2"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--minShapes={}:1x3x64x64 --optShapes={}:2x3x96x96 --maxShapes={}:8x3x128x128",
+        "--minShapes={}:1x3x64x64 --maxShapes={}:8x3x128x128",
+        "--minShapes={}:1x3x64x64 --maxShapes={}:8x3x128x128 --shapes={}:2x3x96x96",
+        "--trt-min-shapes {}:[1,3,64,64] --trt-opt-shapes {}:[2,3,96,96] --trt-max-shapes {}:[8,3,128,128]",
+        "--trt-min-shapes {}:[1,3,64,64] --trt-opt-shapes {}:[2,3,96,96]",
+    ],
+)
+def test_an_input_misnamed_in_one_flag_keeps_its_range(flags):
+    count = flags.count("{}")
+    wanted = pliant_json("check", TINY_DETECTOR, *flags.format(*["images"] * count).split())["corrected"]
+    for wrong in range(count):
+        names = ["input" if place == wrong else "images" for place in range(count)]
+        report = pliant_json("check", TINY_DETECTOR, *flags.format(*names).split(), status=1)
+        assert messages(report) == "the model has no input 'input'; it takes 'images'"
+        assert report["corrected"] == wanted
+
+
+def test_a_whole_line_of_trtexec_may_be_pasted():
+    flags = ["--fp16", "--shapes=images:1x3x64x64", "--saveEngine=a.plan", "--workspace=4096"]
+    assert pliant("check", "trtexec", f"--onnx={TINY_DETECTOR}", *flags).stdout == "ok\n"
+
+
+@pytest.mark.parametrize(
+    ("batch", "dims", "warns"), [("1:8", "[-1, 3]", True), ("1", "[3]", False), ("4", "[-1, 3]", False)]
+)
+def test_a_triton_config_for_a_rank_that_depends_on_the_batch(batch, dims, warns, tmp_path):
+    nodes = [helper.make_node("Squeeze", ["x"], ["y"])]
+    model = save_model(make_model(nodes, [port("x", ["n", 3, 1, 1])], [port("y", None)]), tmp_path / "squeeze.onnx")
+    written = pliant_json("profile", model, "--for", "triton", "--range", f"n={batch}")
+    assert written["profile"].endswith(f"dims: {dims}\n}}")
+    report = check_text(model, written["profile"], tmp_path)
+    assert report["corrected"] == written["profile"]
+    warning = "'y' has rank 1 at x=1x3x1x1, and rank 2 elsewhere; a config can state only one"
+    assert report["warnings"] == written["warnings"] == [warning] * warns

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -25,6 +26,30 @@ bool defaults_to_one(Syntax syntax) {
 
 bool varies(const Signature& signature, size_t input) {
   return std::ranges::count(signature.symbols(), input, &Symbol::input) > 0;
+}
+
+constexpr std::array kCornersAndRun{kMin, kOpt, kMax, kRun};
+
+/// Whether `part` states some corners, and only those that `range` leaves out.
+bool completes(const InputRange& part, const InputRange& range) {
+  return std::ranges::any_of(kCornersAndRun, [&](Corner corner) { return part.states(corner); }) &&
+         std::ranges::none_of(kCornersAndRun,
+                              [&](Corner corner) { return part.states(corner) && range.states(corner); });
+}
+
+/// Makes `range` what it would be had `part` been given under its name.
+void merge(InputRange& range, const InputRange& part, Syntax syntax) {
+  for (const Corner corner : kCornersAndRun) {
+    if (part.states(corner)) {
+      range.shapes[corner] = part.shapes[corner];
+      range.is_default[corner] = false;
+    } else if (range.is_default[corner] && syntax != Syntax::kPolygraphy) {
+      range.shapes[corner].reset();
+    } else if (range.is_default[corner] && corner != kMin && range.shapes[corner - 1]) {
+      range.shapes[corner] = range.shapes[corner - 1];
+    }
+  }
+  if (syntax == Syntax::kTrtexec) fill_corners(range);
 }
 
 // Checks one profile.
@@ -81,10 +106,13 @@ class ProfileCheck {
       if (!is_known) strangers.push_back(&range);
     }
     for (const InputRange* range : strangers) {
-      // It stands for the first input that lacks a range, so that its sizes are checked too.
-      size_t input = 0;
-      while (input < inputs_.size() && (given_[input] || !could_be(*range, input))) ++input;
-      if (input < inputs_.size()) given_[input] = *range;
+      // It stands for the input that was likely meant, so that its sizes are checked and kept.
+      const size_t input = input_meant_by(*range);
+      if (input < inputs_.size() && given_[input]) {
+        merge(*given_[input], *range, syntax_);
+      } else if (input < inputs_.size()) {
+        given_[input] = *range;
+      }
       if (!goes_by_position(syntax_)) {
         add(range->name, fmt::format("the model has no input '{}'; it takes {}{}", range->name,
                                      names.empty() ? "none" : quoted_list(names), suggestion(range->name, names)));
@@ -95,9 +123,23 @@ class ProfileCheck {
     }
   }
 
+  /// Of the inputs that lack its corners, one with a like name, else one that has the other corners, else the first.
+  size_t input_meant_by(const InputRange& range) const {
+    size_t best = inputs_.size();
+    int best_score = -1;
+    for (size_t input = 0; input < inputs_.size(); ++input) {
+      if (goes_by_position(syntax_) && !given_[input]) return input;
+      if (goes_by_position(syntax_) || !could_be(range, input)) continue;
+      const int score = (suggestion(range.name, {inputs_[input].name}).empty() ? 0 : 2) + (given_[input] ? 1 : 0);
+      if (score > best_score) std::tie(best, best_score) = std::pair(input, score);
+    }
+    return best;
+  }
+
   bool could_be(const InputRange& range, size_t input) const {
-    return goes_by_position(syntax_) ||
-           (varies(signature_, input) && range.shapes[kOpt] && range.shapes[kOpt]->size() == rank_of(input));
+    const auto has_rank = [&](const std::optional<Shape>& shape) { return shape && shape->size() == rank_of(input); };
+    return varies(signature_, input) && std::ranges::any_of(range.shapes, has_rank) &&
+           (!given_[input] || completes(range, *given_[input]));
   }
 
   size_t rank_of(size_t input) const { return fitter_.sizes_at(input, points_[kOpt]).size(); }
@@ -124,7 +166,7 @@ class ProfileCheck {
     const Port& port = inputs_[input];
     std::vector<std::string> missing;
     std::vector<std::string> misshapen;
-    for (const Corner corner : {kMin, kOpt, kMax, kRun}) {
+    for (const Corner corner : kCornersAndRun) {
       std::optional<Shape>& shape = range.shapes[corner];
       if (!shape && corner != kRun) missing.emplace_back(kCornerNames[corner]);
       if (!shape || shape->size() == rank_of(input)) continue;
@@ -152,7 +194,7 @@ class ProfileCheck {
       const Symbol& symbol = signature_.symbol(id);
       if (symbol.input != input) continue;
       if (!misshapen.empty()) guessed_.push_back(id);
-      for (const Corner corner : {kMin, kOpt, kMax, kRun}) {
+      for (const Corner corner : kCornersAndRun) {
         const int64_t size = range.shapes[corner].value_or(*range.shapes[kOpt])[symbol.axis];
         const bool is_possible = symbol.is_value || (size >= 0 && size <= kLargestAxis);
         is_possible ? signature_.set_size(points_[corner], id, size) : guessed_.push_back(id);
@@ -165,7 +207,7 @@ class ProfileCheck {
     const std::optional<int64_t> fixed = (*port.shape)[axis].size;
     std::vector<std::string> wrong;
     std::optional<int64_t> got;
-    for (const Corner corner : {kMin, kOpt, kMax, kRun}) {
+    for (const Corner corner : kCornersAndRun) {
       if (!given_[input]->shapes[corner]) continue;
       const int64_t size = (*given_[input]->shapes[corner])[axis];
       if (fixed ? size == *fixed : size >= 0 && size <= kLargestAxis) continue;
@@ -195,17 +237,30 @@ class ProfileCheck {
 
   bool is_guessed(int id) const { return std::ranges::count(guessed_, id) > 0; }
 
+  void report_disorder(int id, const std::array<int64_t, 3>& sizes) {
+    const std::optional<InputRange>& range = given_[signature_.symbol(id).input];
+    std::vector<Corner> corners(kCorners.begin(), kCorners.end());
+    // A default is quoted only if it is to blame.
+    std::erase_if(corners, [&](Corner corner) { return !range || !range->states(corner); });
+    if (std::ranges::is_sorted(corners, {}, [&](Corner corner) { return sizes[corner]; })) corners = {kMin, kOpt, kMax};
+    std::vector<std::string> names;
+    std::vector<std::string> numbers;
+    for (const Corner corner : corners) {
+      names.emplace_back(kCornerNames[corner]);
+      numbers.push_back(std::to_string(sizes[corner]));
+    }
+    const std::string& input = signature_.input_of(id).name;
+    blame(add(input, fmt::format("{} of '{}' must have {}, but they are {}", signature_.local_name(id), input,
+                                 join(names, " <= "), listed(numbers))),
+          id, corners[1]);
+  }
+
   void check_order() {
     for (int id = 0; id < signature_.count(); ++id) {
       std::array<int64_t, 3> sizes{};
       for (const Corner corner : kCorners) sizes[corner] = signature_.size_at(points_[corner], id);
       if (std::ranges::is_sorted(sizes)) continue;
-      const std::string& input = signature_.input_of(id).name;
-      if (!is_guessed(id)) {
-        blame(add(input, fmt::format("{} of '{}' must have min <= opt <= max, but they are {}, {} and {}",
-                                     signature_.local_name(id), input, sizes[kMin], sizes[kOpt], sizes[kMax])),
-              id, kOpt);
-      }
+      if (!is_guessed(id)) report_disorder(id, sizes);
       std::ranges::sort(sizes);
       for (const Corner corner : kCorners) signature_.set_size(points_[corner], id, sizes[corner]);
     }

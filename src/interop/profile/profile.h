@@ -34,8 +34,11 @@ struct InputRange {
   /// Empty where the syntax goes by position. It may hold wildcards.
   std::string name;
   std::array<std::optional<Shape>, 4> shapes;
+  /// The corners that were left out, and hold the tool's default.
+  std::array<bool, 4> is_default{};
 
-  bool operator==(const InputRange&) const = default;
+  bool states(Corner corner) const { return shapes[corner] && !is_default[corner]; }
+  bool operator==(const InputRange& other) const { return name == other.name && shapes == other.shapes; }
 };
 
 using Profile = std::vector<InputRange>;

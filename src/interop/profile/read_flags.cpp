@@ -112,7 +112,11 @@ void carry_forward(std::vector<Profile>& list) {
       for (const InputRange& range : profile) {
         if (range.shapes[corner]) last[range.name] = *range.shapes[corner];
       }
-      for (const auto& [name, shape] : last) range_named(profile, name).shapes[corner] = shape;
+      for (const auto& [name, shape] : last) {
+        InputRange& range = range_named(profile, name);
+        range.is_default[corner] = !range.shapes[corner];
+        range.shapes[corner] = shape;
+      }
     }
   }
 }
@@ -125,6 +129,7 @@ InputRange& range_named(Profile& profile, const std::string& name) {
 }
 
 void fill_corners(InputRange& range) {
+  for (const Corner corner : kCorners) range.is_default[corner] = !range.states(corner);
   auto& [min, opt, max, run] = range.shapes;
   if (!opt) opt = max ? max : min ? min : run;
   if (!min) min = opt;

@@ -53,8 +53,9 @@ class ConfigCheck {
   Report run() && {
     read_batch();
     read_entries("input", description_.inputs, inputs_);
+    if (const std::optional<Box> box = check_inputs()) find_outputs(*box);
     read_entries("output", description_.outputs, outputs_);
-    check_graph();
+    for (Entry& entry : outputs_) check_output(entry);
     for (const Entry& entry : inputs_) edit_dims(entry);
     for (const Entry& entry : outputs_) edit_dims(entry);
     report_.is_changed = !edits_.empty();
@@ -221,8 +222,8 @@ class ConfigCheck {
     return shape && axis < shape->size() && (*shape)[axis].size;
   }
 
-  /// The sizes that the config fixes must be ones that the graph accepts, and must give the outputs that it states.
-  void check_graph() {
+  /// The sizes that the config fixes must be ones that the graph accepts. Returns the range that it lets in.
+  std::optional<Box> check_inputs() {
     Box box = fitter_.usual_box();
     std::vector<std::pair<int, int64_t*>> fixed;
     for (Entry& entry : inputs_) {
@@ -244,13 +245,13 @@ class ConfigCheck {
       std::ranges::copy(verdict.problems, std::back_inserter(report_.problems));
     for (const auto& [id, size] : fixed) *size = opt[id];
 
-    const std::optional<Box> fitted = fitter_.fit(Box{pin(box[kMin]), opt, pin(box[kMax])});
-    if (!fitted) return;
+    std::optional<Box> fitted = fitter_.fit(Box{pin(box[kMin]), opt, pin(box[kMax])});
+    if (!fitted) return std::nullopt;
     for (std::string& warning : box_warnings(fitter_, *fitted)) {
       if (warning.starts_with("the range")) report_.warnings.push_back(warning.replace(0, 15, "the config lets in"));
     }
     check_batch_limit(opt);
-    for (Entry& entry : outputs_) check_output(entry, *fitted);
+    return fitted;
   }
 
   void check_batch_limit(Point point) {
@@ -261,18 +262,38 @@ class ConfigCheck {
     std::ranges::copy(verdict.warnings, std::back_inserter(report_.warnings));
   }
 
-  void check_output(Entry& entry, const Box& box) {
-    const std::string& name = description_.outputs[entry.port].name;
-    std::vector<PartialShape> shapes;
+  /// An output's rank may depend on the sizes, as after a Squeeze with no axes, but a config can state only one.
+  void find_outputs(const Box& box) {
+    std::vector<Verdict> verdicts;
     for (const Point& point : box)
-      shapes.push_back(contract_.check(signature_.shapes_at(point), signature_.values_at(point)).outputs.at(name));
-    for (size_t axis = 0; axis < entry.shape.size(); ++axis) {
-      const auto size_in = [&](const PartialShape& shape) {
-        return axis < shape.size() ? shape[axis].value_or(kAnySize) : kAnySize;
-      };
-      const bool is_steady =
-          std::ranges::all_of(shapes, [&](const PartialShape& each) { return size_in(each) == size_in(shapes[0]); });
-      const int64_t size = is_steady ? size_in(shapes[0]) : kAnySize;
+      verdicts.push_back(contract_.check(signature_.shapes_at(point), signature_.values_at(point)));
+    for (PortDescription& port : description_.outputs) {
+      const auto shape_at = [&](Corner corner) { return verdicts[corner].outputs.at(port.name); };
+      const auto has_rank = [&](Corner corner) { return shape_at(corner).size() == port.axes.size(); };
+      const bool is_redescribed = std::ranges::none_of(kCorners, has_rank);
+      if (is_redescribed) port.axes.assign(shape_at(kMax).size(), AxisDescription{});
+      PartialShape steady = shape_at(*std::ranges::find_if(kCorners, has_rank));
+      for (const Corner corner : kCorners) {
+        for (size_t axis = 0; has_rank(corner) && axis < steady.size(); ++axis) {
+          if (shape_at(corner)[axis] != steady[axis]) steady[axis].reset();
+        }
+      }
+      for (size_t axis = 0; is_redescribed && axis < steady.size(); ++axis) port.axes[axis].size = steady[axis];
+      steady_outputs_.push_back(std::move(steady));
+      const auto odd = std::ranges::find_if_not(kCorners, has_rank);
+      if (odd == kCorners.end()) continue;
+      std::vector<std::string> inputs;
+      for (const auto& [name, shape] : signature_.shapes_at(box[*odd])) inputs.push_back(name + "=" + to_string(shape));
+      report_.warnings.push_back(
+          fmt::format("'{}' has rank {} at {}, and rank {} elsewhere; a config can state only one", port.name,
+                      shape_at(*odd).size(), join(inputs, " "), port.axes.size()));
+    }
+  }
+
+  void check_output(Entry& entry) {
+    const std::string& name = description_.outputs[entry.port].name;
+    for (size_t axis = 0; axis < entry.shape.size() && !steady_outputs_.empty(); ++axis) {
+      const int64_t size = steady_outputs_[entry.port][axis].value_or(kAnySize);
       if (entry.shape[axis] == kAnySize || entry.shape[axis] == size) continue;
       Problem& problem =
           add(name, fmt::format("axis {} of '{}' {} with these inputs, and is {} in the config", axis, name,
@@ -304,6 +325,8 @@ class ConfigCheck {
   int64_t batch_ = 0;
   std::vector<Entry> inputs_;
   std::vector<Entry> outputs_;
+  /// By output: the sizes that are the same over the range. Empty if no shapes work.
+  std::vector<PartialShape> steady_outputs_;
   std::vector<Edit> edits_;
   Report report_;
 };
