@@ -1,7 +1,11 @@
 """NVIDIA's libraries missing, old or out of memory, and the kernel cache. The GPU is a stand-in that runs nothing."""
 
+import os
+import re
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,6 +90,42 @@ def test_a_library_is_needed_only_by_the_steps_that_use_it(name, file, model, sh
     pliant(*ON_GPU, env=env)
     bench = ["bench", save_model(model, "m.onnx"), "--shape", shape, "--device", "cuda"]
     assert problem in pliant(*bench, status=3, env=env).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "wheel"),
+    [
+        ("NVRTC", "libnvrtc.so.12", "cuda-nvrtc"),
+        ("cuBLASLt", "libcublasLt.so.12", "cublas"),
+        ("cuDNN", "libcudnn", "cudnn"),
+    ],
+)
+def test_a_driver_for_cuda_12_asks_for_its_own_libraries_though_those_of_13_are_there(name, file, wheel):
+    report = cuda_report(DRIVER_VERSION="12080", HIDDEN_LIBRARY=file)
+    problem = report["problem"] if name == "NVRTC" else report["facts"][name]
+    assert f"extra cuda12 brings it, as the wheel nvidia-{wheel}-cu12" in problem
+
+
+def test_the_packages_wheels_come_before_the_systems_libraries_but_after_the_users(stand_ins, tmp_path):
+    package, wheels = tmp_path / "site/pliant", tmp_path / "site/nvidia/any/lib"
+    for name in ("bin/pliant", "lib/libpliant.so", "lib/libpliant_cuda.so"):
+        (package / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(PROGRAM.parents[1] / name, package / name)
+    shutil.copytree(stand_ins, wheels, ignore=shutil.ignore_patterns("libcuda.*"))
+    loader = re.search(r"/\S+/ld-linux\S+", Path("/proc/self/maps").read_text())[0]
+
+    def folders_used(*options, **env):
+        # The loader's --library-path stands for the system's folders: it is searched, and is no setting of the user's.
+        command = [loader, "--library-path", f"{package}/lib:{stand_ins}", *options, package / "bin/pliant", "doctor"]
+        env = os.environ | {"LD_LIBRARY_PATH": "", "LD_DEBUG": "libs"} | env
+        log = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+        found = re.findall(r"calling init: (\S+)/lib(nvrtc|cublasLt|cudnn)\.so", log)
+        return sorted((name, Path(folder).resolve()) for folder, name in found)
+
+    assert folders_used() == [("cublasLt", wheels), ("cudnn", wheels), ("nvrtc", wheels)]
+    assert {folder for _, folder in folders_used(LD_LIBRARY_PATH=f"/nowhere:{stand_ins}")} == {stand_ins}
+    loaded = folders_used("--preload", "libcudnn.so.9")
+    assert loaded == [("cublasLt", wheels), ("cudnn", stand_ins), ("nvrtc", wheels)]
 
 
 def test_a_full_gpu_fails_one_request_and_gives_its_memory_back():

@@ -49,7 +49,8 @@ struct Nvrtc {
   Nvrtc() {
     std::vector<std::string> files = {"libnvrtc.so.13", "libnvrtc.so.12"};
     if (preferred_major_version() < 13) std::swap(files[0], files[1]);
-    const SharedLibrary library("NVRTC", files, "install the CUDA toolkit or the wheel nvidia-cuda-nvrtc");
+    if (!driver_takes(13)) files.pop_back();
+    const SharedLibrary library("NVRTC", files, how_to_install("cuda-nvrtc"));
 #define PLIANT_FIND(name) library.find(name, #name);
     PLIANT_NVRTC_FUNCTIONS(PLIANT_FIND)
 #undef PLIANT_FIND

@@ -2,6 +2,10 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
 
 #include "base/fail.h"
 
@@ -25,22 +29,42 @@ std::vector<std::string> matches(const std::string& pattern) {
 
 void* open_library(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
-// Wheels lie beside pliant's own package, or in the build's folder of dependencies.
+void* open_in(const std::string& folders, const std::string& file) {
+  for (const std::string& path : matches(folders + file)) {
+    void* handle = open_library(path);
+    if (handle == nullptr) continue;
+    // NVRTC later opens this one by its bare name, which works only if it is loaded already.
+    if (file.starts_with("libnvrtc")) {
+      for (const std::string& builtins : matches(path.substr(0, path.rfind('/')) + "/libnvrtc-builtins.so.*")) {
+        open_library(builtins);
+      }
+    }
+    return handle;
+  }
+  return nullptr;
+}
+
+bool is_on_library_path(const std::string& file) {
+  const char* setting = std::getenv("LD_LIBRARY_PATH");
+  std::istringstream folders(setting == nullptr ? "" : setting);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access(fmt::format("{}/{}", folder, file).c_str(), R_OK) == 0) return true;
+  }
+  return false;
+}
+
+// The wheels beside pliant's package come before the system's copy, which may be older or for another CUDA, and which a
+// PyTorch imported later would get too. Only a copy that is loaded already, or that the user names, comes before them.
+void* open_from_package(const std::string& file) {
+  if (void* loaded = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD)) return loaded;
+  return is_on_library_path(file) ? nullptr : open_in(own_folder() + "/../../nvidia/*/lib/", file);
+}
+
 void* open_elsewhere(const std::string& file) {
   const std::string here = own_folder();
-  for (const std::string& folder : {here + "/../nvidia/*/lib/", here + "/../../nvidia/*/lib/",
-                                    here + "/../deps/*/nvidia/*/lib/", std::string("/usr/local/cuda/lib64/")}) {
-    for (const std::string& path : matches(folder + file)) {
-      void* handle = open_library(path);
-      if (handle == nullptr) continue;
-      // NVRTC later opens this one by its bare name, which works only if it is loaded already.
-      if (file.starts_with("libnvrtc")) {
-        for (const std::string& builtins : matches(path.substr(0, path.rfind('/')) + "/libnvrtc-builtins.so.*")) {
-          open_library(builtins);
-        }
-      }
-      return handle;
-    }
+  for (const std::string& folders : {here + "/../nvidia/*/lib/", here + "/../../nvidia/*/lib/",
+                                     here + "/../deps/*/nvidia/*/lib/", std::string("/usr/local/cuda/lib64/")}) {
+    if (void* handle = open_in(folders, file)) return handle;
   }
   return nullptr;
 }
@@ -51,7 +75,8 @@ SharedLibrary::SharedLibrary(std::string title, const std::vector<std::string>& 
     : title_(std::move(title)) {
   std::string reason;
   for (const std::string& file : files) {
-    handle_ = open_library(file);
+    handle_ = open_from_package(file);
+    if (handle_ == nullptr) handle_ = open_library(file);
     if (handle_ != nullptr) return;
     if (reason.empty()) reason = dlerror();
     handle_ = open_elsewhere(file);

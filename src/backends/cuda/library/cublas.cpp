@@ -41,7 +41,7 @@ struct Cublas {
     std::vector<std::string> files;
     for (int major = preferred_major_version(); major >= 12; --major)
       files.push_back(fmt::format("libcublasLt.so.{}", major));
-    const SharedLibrary library("cuBLASLt", files, "install the CUDA toolkit or the wheel nvidia-cublas");
+    const SharedLibrary library("cuBLASLt", files, how_to_install("cublas"));
 #define PLIANT_FIND(name) library.find(name, #name);
     PLIANT_CUBLAS_FUNCTIONS(PLIANT_FIND)
 #undef PLIANT_FIND

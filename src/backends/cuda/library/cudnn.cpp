@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/device/shared_library.h"
+#include "backends/cuda/device/versions.h"
 #include "backends/cuda/library/choose.h"
 #include "backends/cuda/library/libraries.h"
 #include "backends/cuda/library/library_step.h"
@@ -48,9 +49,7 @@ struct Cudnn {
 #undef PLIANT_DECLARE
 
   Cudnn() {
-    const SharedLibrary library(
-        "cuDNN 9", {"libcudnn.so.9"},
-        fmt::format("install it, for example as the wheel nvidia-cudnn-cu{}", CUDA_VERSION / 1000));
+    const SharedLibrary library("cuDNN 9", {"libcudnn.so.9"}, how_to_install("cudnn"));
 #define PLIANT_FIND(name) library.find(name, #name);
     PLIANT_CUDNN_FUNCTIONS(PLIANT_FIND)
 #undef PLIANT_FIND
