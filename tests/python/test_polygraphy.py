@@ -63,6 +63,11 @@ def test_the_runner_sees_marked_outputs_and_its_own_options(installed):
     assert (status, "Difference exceeds tolerance" in printed) == (1, True)
 
 
+def test_with_no_shapes_the_runner_offers_ones_that_the_model_takes(installed):
+    status, printed = polygraphy_run(installed, TINY_DETECTOR, "--pliant", "--onnxrt")
+    assert (status, "Pass Rate: 100.00%" in printed) == (0, True), printed
+
+
 def test_the_runner_explains_a_refused_shape(installed):
     status, printed = polygraphy_run(installed, TINY_DETECTOR, "--pliant", "--input-shapes", "images:[1,3,608,456]")
     assert (status, "nearest that work: 448, 473" in printed, "Traceback" in printed) == (1, True, False)

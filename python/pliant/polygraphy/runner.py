@@ -35,9 +35,21 @@ class PliantRunner(BaseRunner):
 
     def get_input_metadata_impl(self) -> TensorMetadata:
         metadata = TensorMetadata()
+        least = self._least_shapes()
         for port in self.engine.inputs:
-            metadata.add(port.name, np.dtype(port.dtype), port.shape)
+            metadata.add(port.name, np.dtype(port.dtype), port.shape, min_shape=least.get(port.name))
         return metadata
+
+    def _least_shapes(self) -> dict[str, tuple[int, ...]]:
+        """For data that Polygraphy makes up. Its own choice, 1 on each free axis, is often refused."""
+        ones = {
+            port.name: [size if isinstance(size, int) else 1 for size in port.shape or ()]
+            for port in self.engine.inputs
+        }
+        try:
+            return self.engine.contract.nearest(ones)
+        except Error:  # the shapes depend on values, or none is near: the run will say so
+            return {}
 
     def infer_impl(self, feed_dict: Mapping[str, Any]) -> "OrderedDict[str, Any]":
         arrays = {name: util.array.to_numpy(tensor) for name, tensor in feed_dict.items()}
