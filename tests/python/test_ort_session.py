@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx.helper import make_node, set_model_props
+from packaging.version import Version
 
 import harness
 import pliant
@@ -174,3 +175,16 @@ def test_anylabelings_calls_on_sam(tmp_path):
     subprocess.run(command, env=without_onnxruntime(tmp_path), check=True)
     wanted = dict(zip(["masks", "scores", "logits"], segment(*files, onnxruntime), strict=True))
     assert_same(load_npz(tmp_path / "got.npz"), wanted, tolerance=1e-4)
+
+
+@both_runtimes
+def test_the_calls_that_scripts_make_around_a_session(model, runtime):
+    assert Version(runtime.__version__) >= Version("1.21")  # the usual test before preload_dlls
+    runtime.preload_dlls(cuda=False, cudnn=False)
+    runtime.disable_telemetry_events()
+    runtime.set_seed(0)
+    session = runtime.InferenceSession(model, providers=CPU)
+    session.disable_fallback()
+    session.enable_fallback()
+    np.testing.assert_array_equal(session.run(["relu"], FEED)[0], X.clip(0))
+    assert session.end_profiling() == ""

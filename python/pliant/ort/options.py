@@ -80,3 +80,19 @@ def set_default_logger_severity(level: int) -> None:
 
 def set_default_logger_verbosity(level: int) -> None:
     """As `set_default_logger_severity`."""
+
+
+def set_seed(seed: int) -> None:
+    """Has no effect: pliant runs no random operator."""
+
+
+def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None) -> None:
+    """Has no effect: pliant finds NVIDIA's wheels by itself."""
+
+
+def disable_telemetry_events() -> None:
+    """Has no effect: pliant sends none."""
+
+
+def enable_telemetry_events() -> None:
+    """As `disable_telemetry_events`."""

@@ -89,6 +89,13 @@ class InferenceSession:
     def disable_fallback(self) -> None:
         """A session never moves to another provider after a failure, so there is nothing to switch off."""
 
+    def enable_fallback(self) -> None:
+        """Has no effect, for the same reason."""
+
+    def end_profiling(self) -> str:
+        """An empty name, as ONNX Runtime gives when it has written no profile."""
+        return ""
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
