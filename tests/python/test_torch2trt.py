@@ -289,6 +289,53 @@ def test_adaptive_pooling_at_any_size(cells):
         assert_alike(converted, network, torch.randn(shape))
 
 
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_adaptive_pooling_and_area_resizing_on_any_number_of_axes(axes):
+    def forward(x):
+        pooled = getattr(functional, f"adaptive_avg_pool{axes}d")(x, (3, 2, 4)[:axes])
+        targets = [{"size": 3}, {"size": [size - 2 for size in x.shape[2:]]}, {"scale_factor": 0.5}]
+        return pooled, [functional.interpolate(x, mode="area", **target) for target in targets]
+
+    module = module_of(forward)
+    converted = torch2trt(module, [torch.randn(1, 2, *[12] * axes)])
+    assert_alike(converted, module, torch.randn(2, 3, *(7, 10, 5)[:axes]))
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_antialiased_resizing(mode):
+    def forward(x):
+        targets = [{"size": (8, 11)}, {"size": (x.shape[3] // 2, x.shape[2])}, {"scale_factor": (0.375, 1.5)}]
+        return [functional.interpolate(x, mode=mode, antialias=True, **target) for target in targets]
+
+    module = module_of(forward)
+    converted = torch2trt(module, [torch.rand(1, 3, 16, 16)])
+    for shape in [(2, 3, 37, 23), (1, 1, 5, 50), (1, 2, 3, 2), (1, 1, 8, 11)]:
+        assert_alike(converted, module, torch.rand(shape))
+
+
+def test_an_operator_of_a_later_opset():
+    def forward(x, theta):
+        return functional.grid_sample(x, functional.affine_grid(theta, x.size(), False), align_corners=False)
+
+    module = module_of(forward)
+    converted = torch2trt(module, [torch.rand(1, 3, 8, 8), torch.rand(1, 2, 3)])
+    assert_alike(converted, module, torch.rand(2, 3, 5, 9), torch.rand(2, 2, 3))
+
+
+def test_exports_that_fail_on_the_way_print_nothing(capfd):
+    torch2trt(nn.AdaptiveMaxPool2d(2), [torch.randn(1, 3, 8, 8)])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_converted_module_is_not_traced_into_a_constant():
+    x = torch.randn(1, 3)
+    converted = torch2trt(nn.ReLU(), [x])
+    with pytest.raises(InputError, match="cannot be traced"):
+        torch.jit.trace(lambda x: converted(x) + x, x)
+    with pytest.raises(InputError, match="the submodule '1' is converted already"):
+        torch2trt(nn.Sequential(nn.Tanh(), converted), [x])
+
+
 @pytest.mark.parametrize("dtype", ["int64", "int32", "float32"])
 def test_floor_division_rounds_down(dtype):
     def forward(x, y):
@@ -391,6 +438,29 @@ def test_a_scale_factor_gives_pytorchs_size_or_raises(factor, recompute, misroun
     for rows in [13, *range(10, 200, 10)]:
         x = torch.linspace(0, 1, rows * 8).reshape(1, 1, rows, 8)
         if rows in misrounded:
+            with pytest.raises(InputError, match="would get another answer"):
+                converted(x)
+        else:
+            assert_alike(converted, module, x)
+
+
+@pytest.mark.parametrize(
+    ("options", "refused"),
+    [
+        ({"mode": "nearest"}, True),
+        ({"mode": "bilinear"}, True),
+        ({"mode": "bicubic", "antialias": True}, True),
+        ({"mode": "bicubic"}, False),
+        ({"mode": "bilinear", "align_corners": True}, False),
+        ({"mode": "bilinear", "recompute_scale_factor": True}, False),
+    ],
+)
+def test_a_scale_factor_that_adds_no_row_gives_pytorchs_values_or_raises(options, refused):
+    module = module_of(lambda x: functional.interpolate(x, scale_factor=1.0625, **options))
+    converted = torch2trt(module, [torch.rand(1, 1, 20, 20)])
+    for rows in (1, 2, 15, 16):
+        x = torch.rand(1, 1, rows, 18)
+        if refused and rows in (2, 15):
             with pytest.raises(InputError, match="would get another answer"):
                 converted(x)
         else:

@@ -54,6 +54,13 @@ def _chunk(input: torch.Tensor, chunks: Any, dim: int = 0) -> torch.Tensor:
     return _piece_count(size, _piece_count(size, chunks)) + (torch.as_tensor(size) == 0).long() * (chunks - 1)
 
 
+def _copies_unchanged_axes(options: dict[str, Any]) -> bool:
+    """PyTorch copies an axis that a factor such as 1.05 leaves as long as it was, where ONNX resamples it."""
+    if options.get("recompute_scale_factor") or options.get("align_corners"):
+        return False
+    return bool(options.get("antialias")) or options.get("mode") not in ("area", "bicubic")
+
+
 def _scales_alike(
     input: torch.Tensor, size: Any = None, scale_factor: Any = None, **options: Any
 ) -> torch.Tensor | None:
@@ -65,7 +72,11 @@ def _scales_alike(
             continue
         length = torch.as_tensor(input.size(axis))
         sizes = np.arange(max(_LEAST_CHECKED_SIZES, 4 * int(length)) + 1)
-        unlike = sizes[np.floor(sizes.astype(np.float32) * np.float32(factor)) != np.floor(sizes * factor)]
+        scaled = np.floor(sizes * factor)
+        differs = np.floor(sizes.astype(np.float32) * np.float32(factor)) != scaled
+        if factor != 1 and _copies_unchanged_axes(options):
+            differs |= (scaled == sizes) & (sizes > 1)
+        unlike = sizes[differs]
         if unlike.size:
             safe = (length < len(sizes)) & (length != torch.tensor(unlike.tolist())).all()
             alike = safe if alike is None else alike & safe

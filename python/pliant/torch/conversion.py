@@ -7,9 +7,10 @@ from pliant import Contract, InputError, InternalError, Model
 from pliant.torch.axes import find_dynamic_axes
 from pliant.torch.errors import ConversionError
 from pliant.torch.example import Example
-from pliant.torch.export import Axis, Trace
+from pliant.torch.export import LATEST_OPSET, Axis, Trace
 from pliant.torch.nesting import Flattener
 from pliant.torch.ranges import Shapes
+from pliant.torch.translations import LaterOpsetNeededError
 
 
 @dataclass
@@ -18,6 +19,24 @@ class Converted:
     output_names: list[str]
     outputs: Flattener
     cautions: list[str]
+
+
+def _lacks_operator(error: Exception) -> bool:
+    # The module of PyTorch's exception differs between releases.
+    return isinstance(error, LaterOpsetNeededError) or type(error).__name__ == "UnsupportedOperatorError"
+
+
+def _trace(example: Example, free: Sequence[Axis], opset: int, guarded: bool) -> Trace:
+    """A later opset is taken only for an operator that needs it."""
+    try:
+        return Trace(example, free, opset, guarded)
+    except Exception as error:
+        if not _lacks_operator(error) or opset >= LATEST_OPSET:
+            raise
+        try:
+            return Trace(example, free, LATEST_OPSET, guarded)
+        except ValueError:  # an older PyTorch does not know that opset
+            raise error from None
 
 
 def _widest_trace(example: Example, opset: int, guarded: bool) -> tuple[Trace, dict[Axis, str]]:
@@ -33,12 +52,12 @@ def _widest_trace(example: Example, opset: int, guarded: bool) -> tuple[Trace, d
                 axis: f"the export failed while it was open: {headline}" for axis in every if axis not in free
             } | reasons
         try:
-            trace = Trace(example, free, opset, guarded)
+            trace = _trace(example, free, opset, guarded)
             Contract(trace.model(trace.free, {}))
             return trace, reasons
         except Exception as error:
             failure = error
-            if type(error).__name__ == "UnsupportedOperatorError":  # its module differs between releases
+            if _lacks_operator(error):
                 break
     culprit = (
         "pliant cannot run its graph"

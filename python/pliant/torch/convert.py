@@ -61,6 +61,10 @@ def torch2trt(
         )
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"torch2trt converts a torch.nn.Module, not a {type(module).__name__}")
+    for name, part in module.named_modules():
+        if isinstance(part, TRTModule):
+            which = f"the submodule {name!r}" if name else "the module"
+            raise InputError(f"{which} is converted already, and cannot be traced: put the original in its place")
     if unknown := sorted(set(kwargs) - _IGNORED_KEYWORDS):
         warnings.warn(f"torch2trt ignores the unknown arguments {unknown}", stacklevel=2)
 

@@ -24,6 +24,7 @@ Axis = tuple[str, int]
 """An input's name, and one of its axes."""
 
 LEAST_OPSET = 17  # the first with LayerNormalization, and the last that torch 2.1 writes
+LATEST_OPSET = 20  # the last that the tracing exporter has translations for
 MOST_BYTES_IN_MEMORY = 1_900_000_000  # a protobuf message holds under 2 GiB
 
 

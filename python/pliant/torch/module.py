@@ -54,6 +54,10 @@ class TRTModule(torch.nn.Module):
     def forward(self, *inputs: Any) -> Any:
         if self.engine is None:
             raise InputError("this TRTModule has no engine yet: call load_state_dict first")
+        if torch.jit.is_tracing():
+            raise InputError(
+                "a TRTModule cannot be traced: its outputs would become constants. Trace the original module"
+            )
         if self.input_flattener is not None:
             tensors = self.input_flattener.flatten(inputs)
         elif len(inputs) == len(self.input_names) and all(isinstance(given, torch.Tensor) for given in inputs):

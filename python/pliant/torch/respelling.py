@@ -1,5 +1,6 @@
 """Operations that PyTorch's exporter gets wrong, lacks, or writes only for fixed sizes, in terms that it handles."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -38,13 +39,32 @@ def _averages(size: Any, cells: Any, like: torch.Tensor) -> torch.Tensor:
     return (inside / inside.sum(0, keepdim=True)).to(like.dtype)
 
 
-def _adaptive_avg_pool2d(input: torch.Tensor, output_size: Any) -> Any:
-    rows, columns = output_size if isinstance(output_size, Sequence) else (output_size, output_size)
-    if all(type(cells) is int and cells == 1 for cells in (rows, columns)):
+def _for_each_axis(value: Any, axes: int) -> Sequence[Any]:
+    return value if isinstance(value, Sequence) else [value] * axes
+
+
+def _adaptive_avg_pool(axes: int, input: torch.Tensor, output_size: Any) -> Any:
+    counts = _for_each_axis(output_size, axes)
+    if all(type(cells) is int and cells == 1 for cells in counts):
         return NotImplemented
-    height, width = input.size(input.dim() - 2), input.size(input.dim() - 1)
-    pooled = input if columns is None else input @ _averages(width, columns, input)
-    return pooled if rows is None else (pooled.transpose(-1, -2) @ _averages(height, rows, input)).transpose(-1, -2)
+    pooled, last = input, input.dim() - 1
+    for axis, cells in zip(range(last, last - axes, -1), reversed(counts), strict=True):
+        if cells is not None:
+            pooled = (pooled.transpose(axis, last) @ _averages(input.size(axis), cells, input)).transpose(axis, last)
+    return pooled
+
+
+def _interpolate(
+    input: torch.Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", **options: Any
+) -> Any:
+    """The mode "area" is adaptive pooling, called from where no mode can see it."""
+    if mode != "area":
+        return NotImplemented
+    axes = input.dim() - 2
+    if size is None:
+        factors = enumerate(_for_each_axis(scale_factor, axes), 2)
+        size = [(torch.as_tensor(input.size(axis)).double() * factor).floor().long() for axis, factor in factors]
+    return _adaptive_avg_pool(axes, input, size)
 
 
 def _rms_norm(
@@ -91,7 +111,8 @@ def _tensor_split(input: torch.Tensor, sections: Any = None, dim: int = 0, **oth
 
 # Their parameters have PyTorch's names. NotImplemented leaves a call as it is.
 _SPELLINGS: dict[str, Callable[..., Any]] = {
-    "adaptive_avg_pool2d": _adaptive_avg_pool2d,
+    **{f"adaptive_avg_pool{axes}d": functools.partial(_adaptive_avg_pool, axes) for axes in (1, 2, 3)},
+    "interpolate": _interpolate,
     "rms_norm": _rms_norm,
     "roll": _roll,
     "split": _split,
