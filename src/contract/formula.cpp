@@ -65,22 +65,20 @@ void collect(Dim condition, DimKind kind, Dims& parts) {
   for (const Dim operand : condition.operands()) collect(operand, kind, parts);
 }
 
-bool is_real_step(Dim dim, RealOp op) { return dim.kind() == DimKind::kReal && dim.id() == static_cast<int>(op); }
-
 // n, if `difference` is n - int(sqrt(n))^2 or its negative.
 std::optional<Dim> square_in(Dim difference) {
   for (const Dim side : parts_of({&difference, 1})) {
-    if (!is_real_step(side, RealOp::kToInteger)) continue;
+    if (!is_real(side, RealOp::kToInteger)) continue;
     Dim inner = side.operands()[0];
     bool rooted = false;
-    while (inner.kind() == DimKind::kReal && !is_real_step(inner, RealOp::kFromInteger)) {
-      const bool is_root = is_real_step(inner, RealOp::kSqrt) ||
-                           (is_real_step(inner, RealOp::kPow) && inner.operands()[1] == real_constant(0.5));
+    while (inner.kind() == DimKind::kReal && !is_real(inner, RealOp::kFromInteger)) {
+      const bool is_root =
+          is_real(inner, RealOp::kSqrt) || (is_real(inner, RealOp::kPow) && inner.operands()[1] == real_constant(0.5));
       if (!is_root && inner.operands().size() > 1) break;
       rooted = rooted || is_root;
       inner = inner.operands()[0];
     }
-    if (!rooted || !is_real_step(inner, RealOp::kFromInteger)) continue;
+    if (!rooted || !is_real(inner, RealOp::kFromInteger)) continue;
     const Dim gap = inner.operands()[0] - side * side;
     if (gap == difference || -gap == difference) return inner.operands()[0];
   }

@@ -83,20 +83,13 @@ Substitution Substitution::of_indices(Dims indices) {
   return result;
 }
 
-Substitution Substitution::of_symbols(std::span<const int64_t> values) {
-  Substitution result;
-  result.symbols_.emplace(values.begin(), values.end());
-  return result;
-}
-
 Dim Substitution::operator()(Dim dim) {
   if (dim.is_constant()) return dim;
   if (const auto found = done_.find(dim); found != done_.end()) return found->second;
   if (indices_ && !dim.has_index()) return dim;
-  const auto& table = dim.kind() == DimKind::kIndex ? indices_ : symbols_;
-  if (table && (dim.kind() == DimKind::kIndex || dim.kind() == DimKind::kSymbol)) {
-    if (static_cast<size_t>(dim.id()) >= table->size()) fail_internal("nothing replaces {}", to_string(dim));
-    return (*table)[static_cast<size_t>(dim.id())];
+  if (indices_ && dim.kind() == DimKind::kIndex) {
+    if (static_cast<size_t>(dim.id()) >= indices_->size()) fail_internal("nothing replaces {}", to_string(dim));
+    return (*indices_)[static_cast<size_t>(dim.id())];
   }
   Dims operands;
   for (const Dim operand : dim.operands()) operands.push_back((*this)(operand));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <unordered_map>
 
 #include "shape/dim.h"
@@ -15,8 +14,6 @@ class Substitution {
   Substitution() = default;
   /// Replaces the index of axis k with `indices[k]`.
   static Substitution of_indices(Dims indices);
-  /// Replaces symbol k with `values[k]`, in the extents of indices too.
-  static Substitution of_symbols(std::span<const int64_t> values);
 
   void replace(Dim from, Dim to) { done_[from] = to; }
   Dim operator()(Dim dim);
@@ -24,7 +21,6 @@ class Substitution {
 
  private:
   std::optional<Dims> indices_;
-  std::optional<Dims> symbols_;
   std::unordered_map<Dim, Dim> done_;
 };
 

@@ -12,8 +12,6 @@ namespace {
 /// fp32 holds every integer below this.
 constexpr double kExactInSingle = 1 << 24;
 
-bool is_real(Dim dim, RealOp op) { return dim.kind() == DimKind::kReal && dim.id() == static_cast<int>(op); }
-
 /// The integer that a real Dim is known to equal. One size, or a small multiple of it, is taken to be exact in fp32:
 /// that holds up to 16,777,216. A product of sizes passes that too easily, and keeps its rounding.
 std::optional<Dim> integer_in(Dim dim) {

@@ -29,6 +29,9 @@ enum class RealOp : uint8_t {
 inline Dim real_constant(double value) { return std::bit_cast<int64_t>(value); }
 inline double real_value(int64_t bits) { return std::bit_cast<double>(bits); }
 
+/// Whether `dim` is the result of that step.
+inline bool is_real(Dim dim, RealOp op) { return dim.kind() == DimKind::kReal && dim.id() == static_cast<int>(op); }
+
 Dim real(RealOp op, Dim a);
 Dim real(RealOp op, Dim a, Dim b);
 
