@@ -77,6 +77,8 @@ class Backend {
 
   virtual Location location() const { return {}; }
   virtual std::shared_ptr<void> allocate(size_t bytes);
+  /// Host memory that the device reads fastest. It is slow to get and to free, so keep it.
+  virtual std::shared_ptr<void> allocate_for_upload(size_t bytes) { return Backend::allocate(bytes); }
   /// Copies between any two of host and device memory, and waits for it.
   virtual void copy(void* to, const void* from, size_t bytes);
 

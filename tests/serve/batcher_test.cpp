@@ -113,6 +113,21 @@ TEST(Batcher, JoinsByKeyAndGivesEachItsOwnRows) {
   EXPECT_EQ(counts.batches.at(3).infer.count, 1);
 }
 
+TEST(Batcher, JoinsRequestsThatAreLargeEnoughForSeveralThreads) {
+  constexpr int64_t kColumns = 100'003;
+  for (const size_t axis : {0, 1}) {
+    Held held({}, axis);
+    const auto shape_of = [&](int64_t rows) { return axis == 0 ? Shape{rows, 2, kColumns} : Shape{2, rows, kColumns}; };
+    std::vector<std::future<Outcome>> outcomes;
+    for (int rows = 1; rows <= 5; ++rows)
+      outcomes.push_back(submit(*held, 7 * rows, shape_of(rows), {.key = "a"}, axis));
+    held.open();
+    for (int rows = 1; rows <= 5; ++rows)
+      EXPECT_TRUE(outcomes[rows - 1].get().values == counting(1000 + 7 * rows, 2 * kColumns * rows)) << rows;
+    EXPECT_THAT(held.shapes, ElementsAre(shape_of(15)));
+  }
+}
+
 TEST(Batcher, JoinsAlongAnInnerAxis) {
   Held held({}, 1);
   auto a = submit(*held, 0, {2, 1, 3}, {.key = "a"}, 1);

@@ -40,6 +40,10 @@ class CudaBackend final : public Backend {
 
   Location location() const override { return {Location::kCuda, device_.index()}; }
   std::shared_ptr<void> allocate(size_t bytes) override { return device_.allocate(bytes, "a tensor"); }
+  std::shared_ptr<void> allocate_for_upload(size_t bytes) override {
+    const std::shared_ptr<void> pinned = device_.pin_host_memory(bytes);
+    return pinned ? pinned : Backend::allocate_for_upload(bytes);
+  }
   void copy(void* to, const void* from, size_t bytes) override { device_.copy(to, from, bytes); }
 
   std::unique_ptr<Executable> compile(Plan plan) override {

@@ -14,12 +14,14 @@ constexpr size_t kMostBatchSizes = 1024;
 
 }  // namespace
 
-Batcher::Batcher(std::vector<Instance> instances, BatchPolicy policy, BatchAxes input_axes, BatchAxes output_axes)
+Batcher::Batcher(std::vector<Instance> instances, BatchPolicy policy, BatchAxes input_axes, BatchAxes output_axes,
+                 const HostAllocator& allocate)
     : policy_(std::move(policy)), input_axes_(std::move(input_axes)), output_axes_(std::move(output_axes)) {
   threads_.reserve(instances.size() + 1);
   try {
     for (Instance& instance : instances)
-      threads_.push_back(start_thread([this, own = std::move(instance)] { serve(own); }));
+      threads_.push_back(
+          start_thread([this, allocate, own = std::move(instance)] { serve(own, RowJoiner(allocate)); }));
     threads_.push_back(start_thread([this] { expire_jobs(); }));
   } catch (...) {
     dismiss_threads();
@@ -75,8 +77,7 @@ void Batcher::hurry() {
   has_work_.notify_all();
 }
 
-void Batcher::serve(const Instance& instance) {
-  RowJoiner joiner;
+void Batcher::serve(const Instance& instance, RowJoiner joiner) {
   for (Queue batch = await_batch(); !batch.empty(); batch = await_batch()) run(instance, joiner, std::move(batch));
 }
 

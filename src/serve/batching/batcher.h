@@ -48,7 +48,9 @@ class Batcher {
  public:
   using Instance = std::function<Tensors(const Tensors&)>;
 
-  Batcher(std::vector<Instance> instances, BatchPolicy policy, BatchAxes input_axes, BatchAxes output_axes);
+  /// Batches are joined in memory from `allocate`.
+  Batcher(std::vector<Instance> instances, BatchPolicy policy, BatchAxes input_axes, BatchAxes output_axes,
+          const HostAllocator& allocate = allocate_host);
   ~Batcher();
 
   /// Never waits. Throws a 503 if the queue is full.
@@ -68,7 +70,7 @@ class Batcher {
   };
   using Queue = std::list<Waiting>;
 
-  void serve(const Instance& instance);
+  void serve(const Instance& instance, RowJoiner joiner);
   /// Empty once the batcher is ending and nothing is left.
   Queue await_batch();
   /// The batch that `first` would lead. Empty if that should wait for more.

@@ -1,15 +1,37 @@
 #include "serve/batching/rows.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "base/fail.h"
-#include "base/memory.h"
+#include "base/parallel.h"
 
 namespace pliant::serve {
 namespace {
 
+// One core copies a batch of pictures more slowly than a GPU runs it.
+constexpr size_t kLeastBytesForAThread = size_t{2} << 20;
+constexpr size_t kMostCopyingThreads = 4;
+
 size_t count_before(const Shape& shape, size_t axis) {
   return static_cast<size_t>(element_count({shape.begin(), shape.begin() + static_cast<ptrdiff_t>(axis)}));
+}
+
+/// Cuts each part into `blocks`, and lays out the first block of every part, then the second, and so on.
+void interleave(std::span<const Tensor* const> parts, size_t blocks, size_t bytes, char* whole) {
+  if (bytes == 0) return;
+  const size_t threads = std::clamp<size_t>(bytes / kLeastBytesForAThread, 1, kMostCopyingThreads);
+  run_in_parallel(threads, [&](size_t thread) {
+    char* to = whole;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const size_t length = parts[i]->bytes() / blocks;
+      const auto* from = static_cast<const char*>(parts[i]->data());
+      for (size_t block = 0; block < blocks && i % threads == thread; ++block)
+        std::memcpy(to + block * (bytes / blocks), from + block * length, length);
+      to += length;
+    }
+  });
 }
 
 }  // namespace
@@ -20,21 +42,16 @@ Tensors RowJoiner::join(std::span<const Tensors* const> requests, const BatchAxe
     Tensor& whole = joined.at(name);
     Shape shape = whole.shape();
     shape[axis] = 0;
-    for (const Tensors* request : requests) shape[axis] += request->at(name).shape()[axis];
+    std::vector<const Tensor*> parts;
+    for (const Tensors* request : requests) shape[axis] += parts.emplace_back(&request->at(name))->shape()[axis];
 
     const size_t bytes = static_cast<size_t>(element_count(shape)) * size_of(whole.type());
     Buffer& buffer = buffers_[name];
-    if (buffer.bytes < bytes || buffer.memory.use_count() != 1) buffer = {allocate_host(bytes), bytes};
-    auto* to = static_cast<char*>(buffer.memory.get());
-    const size_t blocks = count_before(shape, axis);
-    for (size_t block = 0; block < blocks; ++block) {
-      for (const Tensors* request : requests) {
-        const Tensor& part = request->at(name);
-        const size_t length = part.bytes() / blocks;
-        std::memcpy(to, static_cast<const char*>(part.data()) + block * length, length);
-        to += length;
-      }
+    if (buffer.bytes < bytes || buffer.memory.use_count() != 1) {
+      buffer = {};
+      buffer = {allocate_(std::bit_ceil(bytes)), std::bit_ceil(bytes)};
     }
+    interleave(parts, count_before(shape, axis), bytes, static_cast<char*>(buffer.memory.get()));
     whole = Tensor(whole.type(), std::move(shape), buffer.memory.get(), buffer.memory);
   }
   return joined;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 
+#include "base/memory.h"
 #include "pliant/tensor.h"
 
 namespace pliant::serve {
@@ -12,9 +14,13 @@ namespace pliant::serve {
 /// The batch axis of each tensor that has one.
 using BatchAxes = std::map<std::string, size_t>;
 
+using HostAllocator = std::function<std::shared_ptr<void>(size_t bytes)>;
+
 /// Joins requests' inputs, in memory that it uses again for the next batch.
 class RowJoiner {
  public:
+  explicit RowJoiner(HostAllocator allocate = allocate_host) : allocate_(std::move(allocate)) {}
+
   /// The requests differ only along `axes`. An input without one is taken from the first.
   Tensors join(std::span<const Tensors* const> requests, const BatchAxes& axes);
 
@@ -24,6 +30,7 @@ class RowJoiner {
     size_t bytes = 0;
   };
 
+  HostAllocator allocate_;
   std::map<std::string, Buffer> buffers_;
 };
 

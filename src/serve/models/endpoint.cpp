@@ -10,6 +10,7 @@
 #include "contract/graph_contract.h"
 #include "interop/profile/range_fitter.h"
 #include "ops/value.h"
+#include "runtime/backend.h"
 
 namespace pliant::serve {
 namespace {
@@ -41,6 +42,14 @@ bool is_refusal(const Error& error) {
 
 size_t megabytes(size_t bytes) { return (bytes + (size_t{1} << 20) - 1) >> 20; }
 
+HostAllocator batch_allocator(const std::vector<Placement>& placements) {
+  for (const Placement& placement : placements) {
+    if (!placement.engine.device().starts_with("cuda")) continue;
+    return [gpu = open_backend(placement.engine.device())](size_t bytes) { return gpu->allocate_for_upload(bytes); };
+  }
+  return allocate_host;
+}
+
 }  // namespace
 
 Endpoint::Endpoint(Contract contract, ModelConfig config, int64_t version, std::vector<Placement> placements,
@@ -65,7 +74,7 @@ Endpoint::Endpoint(Contract contract, ModelConfig config, int64_t version, std::
                        return health.watch([&] { return engine.run(inputs); });
                      });
   }
-  batcher_.emplace(std::move(instances), policy_, input_axes_, output_axes_);
+  batcher_.emplace(std::move(instances), policy_, input_axes_, output_axes_, batch_allocator(placements_));
 }
 
 void Endpoint::choose_batching(const ModelConfig& config) {

@@ -87,6 +87,16 @@ std::shared_ptr<void> Device::allocate(size_t bytes, std::string_view purpose) c
           }};
 }
 
+std::shared_ptr<void> Device::pin_host_memory(size_t bytes) const {
+  const Scope scope(*this);
+  void* address = nullptr;
+  if (driver().allocate_host(&address, bytes, CU_MEMHOSTALLOC_PORTABLE) != CUDA_SUCCESS) return nullptr;
+  return {address, [this](void* memory) {
+            const Scope freeing(*this);
+            driver().free_host(memory);
+          }};
+}
+
 void Device::copy(void* to, const void* from, size_t bytes) const {
   if (bytes == 0) return;
   const Scope scope(*this);

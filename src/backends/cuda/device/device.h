@@ -34,6 +34,8 @@ class Device {
 
   /// `purpose` goes into the error, if there is no room.
   std::shared_ptr<void> allocate(size_t bytes, std::string_view purpose) const;
+  /// Page-locked, so that every GPU reads it directly. Null if the system will not lock that much.
+  std::shared_ptr<void> pin_host_memory(size_t bytes) const;
   /// As `check`, for a call that allocates.
   void check_allocation(CUresult result, size_t bytes, std::string_view purpose) const;
   /// Between any two of host and device memory. It waits for the copy, and for nothing else.
