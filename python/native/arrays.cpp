@@ -88,7 +88,7 @@ Tensor imported(nb::handle object, Access access, const std::string& name) {
   if (tensor.count() == 0 || is_dense(tensor.shape(), array->stride_ptr())) return tensor;
   if (access == Access::kWrite) fail("the output '{}' must be contiguous", name);
   if (tensor.location().kind != Location::kHost)
-    fail("'{}' is on the GPU, where it must be contiguous: in PyTorch, call .contiguous()", name);
+    fail("'{}' is on the GPU, where it must be contiguous: in CuPy, call ascontiguousarray", name);
   return dense_copy(tensor, array->stride_ptr());
 }
 

@@ -20,6 +20,7 @@ from pliant._tensors import (
     gpu_of,
     importable,
     is_torchs,
+    plain_torch_tensors,
     stream_handle,
 )
 
@@ -115,9 +116,12 @@ class Engine:
         if type(inputs) is not dict:
             by_name(inputs, "the inputs")
         if outputs is not None:
-            return self._run_on_queue(inputs, by_name(outputs, "the outputs"), stream, wait)
-        if self._is_on_gpu and (stream is not None or not wait or _first_on_gpu(inputs.values()) is not None):
-            return self._run_on_queue(inputs, {}, stream, wait)
+            first = _first_on_gpu([*inputs.values(), *by_name(outputs, "the outputs").values()])
+            return self._run_on_queue(inputs, outputs, first, stream, wait)
+        if self._is_on_gpu and (
+            (first := _first_on_gpu(inputs.values())) is not None or stream is not None or not wait
+        ):
+            return self._run_on_queue(inputs, {}, first, stream, wait)
         results = self._native.run(self._importable(inputs, None))
         return {name: self._public(array) for name, array in results.items()} if self._gives_bfloat16 else results
 
@@ -155,8 +159,8 @@ class Engine:
     def _queues(self) -> Queues:
         return Queues(self._native, shapes_give_sizes=not self.contract.value_inputs)
 
-    def _public(self, array: Any, *origin: Any) -> Any:
-        return Tensor(array, self._native, *origin) if isinstance(array, _native.Array) else array
+    def _public(self, array: Any) -> Any:
+        return Tensor(array, self._native) if isinstance(array, _native.Array) else array
 
     def _importable(
         self, inputs: Mapping[str, Any], stream: int | None, on_torchs_stream: bool = False
@@ -172,16 +176,17 @@ class Engine:
         return arrays
 
     def _run_on_queue(
-        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], stream: Any, wait: bool
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], first_on_gpu: Any, stream: Any, wait: bool
     ) -> dict[str, Any]:
         on_torchs_stream = False
         if not self._is_on_gpu:
             stream, wait = 0, True
         elif stream is None:
-            first = _first_on_gpu([*inputs.values(), *outputs.values()])
-            stream, on_torchs_stream = current_stream(first), is_torchs(first)
+            stream, on_torchs_stream = current_stream(first_on_gpu), is_torchs(first_on_gpu)
         handle = stream_handle(stream)
-        arrays = self._importable(inputs, handle, on_torchs_stream)
+        arrays = plain_torch_tensors(inputs) if on_torchs_stream else None
+        if arrays is None:
+            arrays = self._importable(inputs, handle, on_torchs_stream)
         places = {
             name: importable(name, value, handle, on_torchs_stream=on_torchs_stream, writable=True)
             for name, value in outputs.items()
@@ -191,11 +196,15 @@ class Engine:
             made = queue.run(arrays, places, wait)
         finally:
             queue.lock.release()
-        origin = handle, None if wait else queue.finish
-        return {
-            name: self._public(made[name], *origin) if name in made else outputs[name] for name in self._output_names
-        }
+        finish = None if wait else queue.finish
+        for name, array in made.items():
+            if type(array) is _native.Array:
+                made[name] = Tensor(array, self._native, handle, finish)
+        return {name: made[name] if name in made else outputs[name] for name in self._output_names} if outputs else made
 
 
 def _first_on_gpu(values: Iterable[Any]) -> Any:
-    return next((value for value in values if gpu_of(value) is not None), None)
+    for value in values:
+        if gpu_of(value) is not None:
+            return value
+    return None

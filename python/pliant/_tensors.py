@@ -1,7 +1,7 @@
 """Tensors on their way in and out, without copies."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,8 @@ def gpu_of(value: Any) -> int | None:
 
 def stream_handle(stream: Any) -> int:
     """From a number, or from PyTorch's, CuPy's or cuda.core's stream. The default stream is 0."""
+    if type(stream) is int and 0 <= stream < 2**64:
+        return 0 if stream == _DEFAULT_STREAM else stream
     if hasattr(stream, "__cuda_stream__"):
         stream = stream.__cuda_stream__()[1]
     handle = integer(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)), "a stream", most=2**64 - 1)
@@ -120,7 +122,9 @@ def current_stream(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value._stream
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-        return torch.cuda.current_stream(value.device)
+        # The public function takes microseconds to wrap the handle. PyTorch never destroys a stream of its own.
+        raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", torch.cuda.current_stream)
+        return raw_stream(value.get_device())
     if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
         with value.device:
             return cupy.cuda.get_current_stream()
@@ -135,8 +139,13 @@ def importable(
     name: str, value: Any, stream: int | None, *, on_torchs_stream: bool = False, writable: bool = False
 ) -> Any:
     """`value` as the native module takes it, with its contents ready for work on `stream`, or on the host for None."""
-    # PyTorch's own __dlpack__ takes microseconds, to order streams that here need no ordering.
-    has_short_cut = is_torchs(value) and (stream is None or on_torchs_stream or not value.is_cuda)
+    has_short_cut = False
+    if is_torchs(value):
+        is_on_gpu = value.is_cuda
+        if is_on_gpu and not writable and value.layout is sys.modules["torch"].strided:
+            value = value.contiguous()
+        # PyTorch's own __dlpack__ takes microseconds, to order streams that here need no ordering.
+        has_short_cut = stream is None or on_torchs_stream or not is_on_gpu
     if not has_short_cut:
         if isinstance(value, np.ndarray | np.generic):
             return _from_numpy(name, np.asarray(value), writable)
@@ -154,6 +163,21 @@ def importable(
         return value.__dlpack__(stream=stream or _DEFAULT_STREAM)
     except (BufferError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"'{name}' cannot be shared through DLPack: {error}") from error
+
+
+def plain_torch_tensors(values: Mapping[str, Any]) -> dict[str, Any] | None:
+    """What `importable` would give on PyTorch's own stream, only sooner. None unless all are its plain tensors."""
+    torch = sys.modules["torch"]
+    kind, share = torch.Tensor, torch.utils.dlpack.to_dlpack
+    shared = {}
+    try:
+        for name, value in values.items():
+            if type(value) is not kind or not value.is_contiguous():
+                return None
+            shared[name] = share(value)
+    except (BufferError, ValueError, TypeError, RuntimeError):
+        return None  # `importable` names the cause
+    return shared
 
 
 def from_numbers(name: str, numbers: Any, dtype: str) -> NDArray[Any]:
