@@ -577,11 +577,36 @@ def test_half_precision_is_saved_and_keeps_the_types(dtype, precision):
     assert 1e-5 < float((got - exact).abs().max()) < (2e-2 if dtype == "bfloat16" else 2e-3)
 
 
-def test_on_a_gpu_in_fp16(backends):
+@pytest.fixture
+def gpu(backends):
     if not (backends["cuda"]["usable"] and torch.cuda.is_available()):
         pytest.skip("no GPU")
-    network, x = small_network().eval().cuda().requires_grad_(False), torch.randn(4, 3, 40, 24).cuda()
-    converted = saved_and_loaded(torch2trt(network, [torch.ones(1, 3, 16, 16).cuda()], fp16_mode=True))
+    return "cuda"
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda x: torch.repeat_interleave(x[:1], x.shape[0], dim=0) + x,
+        lambda x: x[:1].repeat_interleave(repeats=x.size(0), dim=0) + x,
+        lambda x: (9 * x).clamp(max=x.size(1)),
+        lambda x: torch.clip(9 * x, 1 / x.size(0), x.size(1)),
+        lambda x: (9 * x).clamp_min_(x.size(0)).clamp_max(x.size(1)),
+        lambda x: torch.lerp(x, x * x, 1 / x.size(1)),
+        lambda x: x.masked_fill(x > 0, x.size(1)),
+        lambda x: torch.where(x > 0, x, x.size(1)),
+        lambda x: x.abs().pow(1 / x.size(1)) + torch.arange(x.size(1), device=x.device) % x.size(0),
+        lambda x: x + torch.arange(6.0, device=x.device)[torch.arange(4) + 1].sum(),
+    ],
+)
+def test_sizes_and_constants_of_the_host_meet_tensors_on_a_gpu(gpu, forward):
+    converted = torch2trt(module_of(forward), [torch.randn(3, 5, device=gpu)])
+    assert_alike(converted, forward, torch.randn(4, 7, device=gpu))
+
+
+def test_on_a_gpu_in_fp16(gpu):
+    network, x = small_network().eval().to(gpu).requires_grad_(False), torch.randn(4, 3, 40, 24).to(gpu)
+    converted = saved_and_loaded(torch2trt(network, [torch.ones(1, 3, 16, 16).to(gpu)], fp16_mode=True))
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.testing.assert_close(converted(x * 2), network(x * 2), rtol=0, atol=5e-3)

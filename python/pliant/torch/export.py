@@ -102,6 +102,8 @@ class Trace:
         tensors = tuple(tensor.clone() for tensor in example.tensors.values())
 
         weights = [*example.module.parameters(), *example.module.buffers()]
+        # PyTorch's folding fails where a constant on a GPU meets one on the host. pliant folds them itself.
+        options["do_constant_folding"] = not any(tensor.is_cuda for tensor in (*weights, *tensors))
         with mended_exporter(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they are about what the guards watch, or about the exporter's age
             # The exporter's own way of tracing cannot enter TorchScript.

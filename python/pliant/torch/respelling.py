@@ -109,6 +109,20 @@ def _tensor_split(input: torch.Tensor, sections: Any = None, dim: int = 0, **oth
     return _cut_at(input, [length * piece + longer.clamp(max=piece) for piece in range(sections)], dim)
 
 
+def _beside_its_input(args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+    """A traced size is a tensor on the host, where the module had a plain number that suits any device."""
+    tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)]
+    gpu = next((tensor.device for tensor in tensors if tensor.is_cuda), None)
+
+    def moved(value: Any) -> Any:
+        return value.to(gpu) if isinstance(value, torch.Tensor) and not value.is_cuda and value.dim() == 0 else value
+
+    return (args, kwargs) if gpu is None else ([*map(moved, args)], {key: moved(kwargs[key]) for key in kwargs})
+
+
+# Given a tensor in a number's place, these want it on their input's device.
+_TAKE_NUMBER_OR_TENSOR = {"clamp", "clamp_max", "clamp_min", "clip", "lerp", "repeat_interleave"}
+
 # Their parameters have PyTorch's names. NotImplemented leaves a call as it is.
 _SPELLINGS: dict[str, Callable[..., Any]] = {
     **{f"adaptive_avg_pool{axes}d": functools.partial(_adaptive_avg_pool, axes) for axes in (1, 2, 3)},
@@ -138,6 +152,8 @@ class Respelling(TorchFunctionMode):
                 return self._write_back(tensor)
         if name == "__get__" and getattr(getattr(function, "__self__", None), "__name__", "") == "data":
             return args[0].detach() if args[0].requires_grad else args[0]  # the tracer takes `.data` for a constant
+        if name.rstrip("_") in _TAKE_NUMBER_OR_TENSOR:
+            args, kwargs = _beside_its_input(args, kwargs or {})
         result = _SPELLINGS[name](*args, **(kwargs or {})) if name in _SPELLINGS else NotImplemented
         if result is NotImplemented:
             result = function(*args, **(kwargs or {}))
