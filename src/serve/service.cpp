@@ -5,13 +5,14 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "serve/status.h"
 
 namespace pliant::serve {
 namespace {
 
-int worker_count() { return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 4, 16); }
+int worker_count() { return std::clamp(static_cast<int>(usable_cores()), 4, 16); }
 
 /// What an operator wants in the log, though nothing is wrong.
 void announce(const std::string& line) {

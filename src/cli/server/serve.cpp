@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/start_thread.h"
 #include "cli/options.h"
 #include "cli/server/task_models.h"
@@ -87,7 +88,7 @@ HttpOptions http_options(const CommandLine& line) {
                       .max_body_bytes = megabytes(line, "--max-body", 256),
                       .transfer_timeout = std::chrono::ceil<std::chrono::milliseconds>(
                           seconds(line.number("--transfer-timeout", 60, 0.001, kMostSeconds))),
-                      .io_threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / 4, 1, 8)};
+                      .io_threads = std::clamp(static_cast<int>(usable_cores()) / 2, 1, 8)};
   options.max_buffered_bytes = std::max(options.max_buffered_bytes, 2 * options.max_body_bytes);
   return options;
 }

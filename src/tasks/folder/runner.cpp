@@ -12,6 +12,7 @@
 #include "base/fail_again.h"
 #include "base/file_watch.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "tasks/folder/journal.h"
 #include "tasks/folder/kept_files.h"
@@ -24,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Enough to keep up with a GPU.
-size_t thread_count() { return std::clamp(std::thread::hardware_concurrency() / 2, 1U, 8U); }
+size_t thread_count() { return std::clamp<size_t>(usable_cores() / 2, 1, 8); }
 
 /// A run that only prints keeps its journal in the user's cache.
 std::string journal_in_cache(const std::string& key) {
