@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
+#include <optional>
 
 // jerror.h needs jpeglib.h, which needs <cstdio>.
 // clang-format off
@@ -88,15 +90,19 @@ class Decoder {
   int block_height() const { return codec_.max_v_samp_factor * DCTSIZE; }
 
   /// Once only. `top` is a multiple of block_height().
-  void read_rows(int top, int bottom, Picture& picture) {
-    const bool has_inks = codec_.out_color_space == JCS_CMYK;
-    if (!has_inks) codec_.out_color_space = JCS_RGB;
-    std::vector<uint8_t> inks(has_inks ? size_t{4} * picture.width() : 0);
+  void start_at(int top) {
+    if (!has_inks()) codec_.out_color_space = JCS_RGB;
     errors_.run(codec_, [&] {
       jpeg_start_decompress(&codec_);
       if (top > 0) jpeg_skip_scanlines(&codec_, top);
-      for (int y = top; y < bottom; ++y) {
-        JSAMPROW row = has_inks ? inks.data() : picture.pixel(0, y);
+    });
+  }
+
+  void read_until(int bottom, Picture& picture) {
+    std::vector<uint8_t> inks(has_inks() ? size_t{4} * picture.width() : 0);
+    errors_.run(codec_, [&] {
+      for (auto y = static_cast<int>(codec_.output_scanline); y < bottom; ++y) {
+        JSAMPROW row = has_inks() ? inks.data() : picture.pixel(0, y);
         jpeg_read_scanlines(&codec_, &row, 1);
         inks_to_rgb(inks, picture.pixel(0, y));
       }
@@ -106,6 +112,8 @@ class Decoder {
   }
 
  private:
+  bool has_inks() const { return codec_.out_color_space == JCS_CMYK; }
+
   Errors errors_;
   jpeg_decompress_struct codec_{.err = &errors_};
   std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup_{&codec_,
@@ -137,18 +145,27 @@ PictureSize jpeg_size(std::string_view bytes) {
 
 Picture decode_jpeg_with(std::string_view bytes, size_t most_threads) {
   Decoder first(bytes);
-  Picture picture(first.size().width, first.size().height);
-  const size_t bands =
-      first.skips_rows_cheaply() ? std::min(most_threads, picture.bytes().size() / kLeastBandBytes) : 1;
-  const std::vector<int> edges = band_edges(picture.height(), first.block_height(), bands);
-  run_in_parallel(edges.size() - 1, [&](size_t band) {
-    if (band == 0) {
-      first.read_rows(0, edges[1], picture);
-    } else {
-      Decoder(bytes).read_rows(edges[band], edges[band + 1], picture);
-    }
+  const PictureSize size = first.size();
+  check_within_limits(size.width, size.height);
+  const size_t pixel_bytes = size_t{Picture::kChannels} * size.width * size.height;
+  const size_t bands = first.skips_rows_cheaply() ? std::min(most_threads, pixel_bytes / kLeastBandBytes) : 1;
+  const std::vector<int> edges = band_edges(size.height, first.block_height(), bands);
+
+  // The lowest band takes longest. It starts first, and the top one makes the picture while the others skip.
+  std::optional<Picture> picture;
+  std::mutex making;
+  const auto read_band = [&](Decoder& decoder, size_t band) {
+    decoder.start_at(edges[band]);
+    if (const std::lock_guard lock(making); !picture) picture.emplace(size.width, size.height);
+    decoder.read_until(edges[band + 1], *picture);
+  };
+  run_in_parallel(edges.size() - 1, [&](size_t turn) {
+    const size_t band = edges.size() - 2 - turn;
+    if (band == 0) return read_band(first, 0);
+    Decoder own(bytes);
+    read_band(own, band);
   });
-  return upright(std::move(picture), first.exif());
+  return upright(std::move(picture).value(), first.exif());
 }
 
 Picture decode_jpeg(std::string_view bytes) {

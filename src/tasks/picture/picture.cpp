@@ -24,12 +24,16 @@ Decoder decoder_for(FileKind kind) {
 
 }  // namespace
 
-Picture::Picture(int64_t width, int64_t height) : width_(static_cast<int>(width)), height_(static_cast<int>(height)) {
+void check_within_limits(int64_t width, int64_t height) {
   if (width < 1 || height < 1) fail("a picture of {}x{} has no pixels", width, height);
-  if (width > kLongestSide || height > kLongestSide || width * height > kMostPixels) {
+  if (width > Picture::kLongestSide || height > Picture::kLongestSide || width * height > Picture::kMostPixels) {
     fail("a picture of {}x{} is too large: the limits are {} pixels a side and {} million in all", width, height,
-         kLongestSide, kMostPixels / 1'000'000);
+         Picture::kLongestSide, Picture::kMostPixels / 1'000'000);
   }
+}
+
+Picture::Picture(int64_t width, int64_t height) : width_(static_cast<int>(width)), height_(static_cast<int>(height)) {
+  check_within_limits(width, height);
   bytes_.resize(static_cast<size_t>(width * height) * kChannels);
 }
 
