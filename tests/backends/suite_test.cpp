@@ -30,6 +30,16 @@ std::string problem_with(const std::string& device) {
   return "no such back end";
 }
 
+bool gpu_lacks_bf16() {
+  const SuiteCase test = suite().front();
+  try {
+    Engine(test.model(), {.device = "cuda", .precision = Precision::kBf16}).run(inputs_for(test.model(), test.runs[0]));
+  } catch (const Error& error) {
+    return std::string_view(error.what()).starts_with("bf16 needs a GPU of SM80");
+  }
+  return false;
+}
+
 bool same_bits(const Tensor& a, const Tensor& b) {
   return a.shape() == b.shape() && std::memcmp(a.data(), b.data(), a.bytes()) == 0;
 }
@@ -52,6 +62,7 @@ class Suite : public ::testing::TestWithParam<std::tuple<std::string, Precision,
 TEST_P(Suite, MatchesThePlanAsTraced) {
   const auto& [device, precision, test] = GetParam();
   if (!problem_with(device).empty()) GTEST_SKIP() << problem_with(device);
+  if (precision == Precision::kBf16 && device == "cuda" && gpu_lacks_bf16()) GTEST_SKIP() << "bf16 needs SM80 or later";
   const Model model = test.model();
   const Engine engine(model, {.device = device, .precision = precision});
   for (size_t run = 0; run < test.runs.size(); ++run) {
