@@ -604,6 +604,28 @@ def test_sizes_and_constants_of_the_host_meet_tensors_on_a_gpu(gpu, forward):
     assert_alike(converted, forward, torch.randn(4, 7, device=gpu))
 
 
+def test_with_a_gpu_as_the_default_device(gpu):
+    def forward(x):
+        return functional.pad(x, (0, x.size(0)))[:, 1:] + torch.arange(x.size(0))[:, None]
+
+    with torch.device(gpu):
+        assert_alike(saved_and_loaded(torch2trt(module_of(forward), [torch.randn(4, 3)])), forward, torch.randn(6, 9))
+
+
+def test_only_the_module_sees_the_default_device():
+    seen = set()
+
+    def forward(x):
+        seen.add(torch.empty(1).device.type)
+        return functional.pad(x, (0, x.size(0)))
+
+    example = torch.randn(4, 3)
+    with torch.device("meta"):
+        converted = torch2trt(module_of(forward), [example])
+    assert seen == {"meta"}
+    assert_alike(converted, forward, torch.randn(6, 9))
+
+
 def test_on_a_gpu_in_fp16(gpu):
     network, x = small_network().eval().to(gpu).requires_grad_(False), torch.randn(4, 3, 40, 24).to(gpu)
     converted = saved_and_loaded(torch2trt(network, [torch.ones(1, 3, 16, 16).to(gpu)], fp16_mode=True))

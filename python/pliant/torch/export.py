@@ -37,11 +37,17 @@ class _Flat(torch.nn.Module):
         self.example, self.guarded = example, guarded
         self.outputs = example.outputs
         self.guard_places: list[str] = []
+        self.default_device = torch.empty(0).device
+
+    def default_as(self, device: torch.device) -> contextlib.AbstractContextManager[object]:
+        """The module keeps the user's default device. The exporter crashes unless its own is the host."""
+        return contextlib.nullcontext() if self.default_device.type == "cpu" else device
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         arguments = self.example.arguments_with(tensors)
         recorder = GuardRecorder()
-        with Respelling(), recorder if self.guarded else contextlib.nullcontext():
+        guarding = recorder if self.guarded else contextlib.nullcontext()
+        with Respelling(), guarding, self.default_as(self.default_device):
             result = self.module(*arguments)
         self.outputs = self.example.outputs.with_numbers_of(result)
         self.guard_places = [guard.place for guard in recorder.guards]
@@ -104,7 +110,7 @@ class Trace:
         weights = [*example.module.parameters(), *example.module.buffers()]
         # PyTorch's folding fails where a constant on a GPU meets one on the host. pliant folds them itself.
         options["do_constant_folding"] = not any(tensor.is_cuda for tensor in (*weights, *tensors))
-        with mended_exporter(), warnings.catch_warnings():
+        with flat.default_as(torch.device("cpu")), mended_exporter(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they are about what the guards watch, or about the exporter's age
             # The exporter's own way of tracing cannot enter TorchScript.
             scripted = any(isinstance(part, torch.jit.ScriptModule) for part in flat.modules())
