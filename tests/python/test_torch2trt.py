@@ -617,6 +617,7 @@ def test_only_the_module_sees_the_default_device():
 
     def forward(x):
         seen.add(torch.empty(1).device.type)
+        print(x.shape)
         return functional.pad(x, (0, x.size(0)))
 
     example = torch.randn(4, 3)

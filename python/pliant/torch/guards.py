@@ -103,6 +103,8 @@ class GuardRecorder(TorchFunctionMode):
     ) -> Any:
         result = function(*args, **(kwargs or {}))
         name, caller = getattr(function, "__name__", ""), sys._getframe(1)
+        while caller.f_code.co_name == "__torch_function__" and caller.f_back:  # another mode, as for a default device
+            caller = caller.f_back
         if self._instruction != (caller, caller.f_lasti):
             self._instruction, self._tried = (caller, caller.f_lasti), []
         if self._tried and name != "__index__":
