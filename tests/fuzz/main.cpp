@@ -14,7 +14,7 @@ pliant::fuzz::Target chosen;
 extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
   using namespace pliant::fuzz;
   std::string names;
-  for (const auto& group : {model_targets(), text_targets(), request_targets()}) {
+  for (const auto& group : {model_targets(), text_targets(), picture_targets(), request_targets()}) {
     for (const Target& target : group) {
       names += fmt::format("{}\n", target.name);
       for (int i = 1; i < *count; ++i) {

@@ -8,6 +8,7 @@ import collections
 import gzip
 import hashlib
 import io
+import itertools
 import json
 import pickle
 import re
@@ -19,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx.parser
+from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "tests" / "python"), str(ROOT / "examples")]
@@ -134,6 +136,17 @@ def numpy_files():
         yield zipped({"a.npy": file.getvalue(), "b.npy": file.getvalue()}, method)
 
 
+def jpeg_files():
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (67, 19, 3), np.uint8))
+    codings = itertools.product(("RGB", "L", "CMYK"), (0, 1, 2), (False, True), (0, 3))
+    for mode, subsampling, optimize, restarts in codings:
+        file = io.BytesIO()
+        picture.convert(mode).save(
+            file, "JPEG", quality=30, subsampling=subsampling, optimize=optimize, restart_marker_blocks=restarts
+        )
+        yield file.getvalue()
+
+
 def http_bodies():
     inputs = [
         {"name": "a", "datatype": "FP16", "shape": [2, 2], "data": [[1, -2.5], [None, 1e3]]},
@@ -208,6 +221,7 @@ def seeds():
         "log": quoting(r"\[[EW]\]|\[TRT\]|Error|ERROR|logging\.cc"),
         "labels": label_files(),
         "mmcv": [*quoting(r"_base_|dict\(type="), json.dumps(mmdetection_files.VERSION_3)],
+        "jpeg": jpeg_files(),
         "http": http_bodies(),
         "grpc": grpc_messages(),
         "task": task_bodies(),

@@ -19,6 +19,7 @@ struct Target {
 
 std::vector<Target> model_targets();
 std::vector<Target> text_targets();
+std::vector<Target> picture_targets();
 std::vector<Target> request_targets();
 
 /// Runs `work`, and says whether it refused its input. Errors that do not blame the input pass through.

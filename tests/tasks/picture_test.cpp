@@ -31,19 +31,6 @@ TEST(Picture, SurvivesTruncationAndDamage) {
   }
 }
 
-TEST(Picture, AJpegIsTheSameForAnyNumberOfThreads) {
-  for (const auto& [width, height] : {std::pair{521, 347}, {9001, 21}, {7, 25'001}}) {
-    const std::string file = encode_jpeg(pattern(width, height));
-    const Picture alone = decode_jpeg_with(file, 1);
-    for (const size_t threads : {2, 3, 4}) {
-      EXPECT_TRUE(decode_jpeg_with(file, threads) == alone) << width << "x" << height << " on " << threads;
-      for (const size_t size : {file.size() / 4, file.size() - 30}) {
-        EXPECT_THAT(complaint([&] { decode_jpeg_with(file.substr(0, size), threads); }), HasSubstr("truncated"));
-      }
-    }
-  }
-}
-
 TEST(Picture, HasLimits) {
   EXPECT_THAT(complaint([] { Picture(0, 5); }), HasSubstr("no pixels"));
   EXPECT_THAT(complaint([] { Picture(60'000, 60'000); }), HasSubstr("too large"));

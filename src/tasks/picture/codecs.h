@@ -10,9 +10,11 @@
 // Decoders return the picture upright. Their errors do not name the file.
 namespace pliant {
 
+/// In bands where it can, with the cores shared among the calls in progress. Both ways give the same pixels.
 Picture decode_jpeg(std::string_view bytes);
-/// The same pixels for any `most_threads`. decode_jpeg shares the cores among the calls in progress.
-Picture decode_jpeg_with(std::string_view bytes, size_t most_threads);
+/// On several threads. Absent if the file has several scans, or is damaged.
+std::optional<Picture> decode_jpeg_in_bands(std::string_view bytes, size_t most_bands);
+Picture decode_jpeg_whole(std::string_view bytes);
 Picture decode_png(std::string_view bytes);
 Picture decode_webp(std::string_view bytes);
 Picture decode_bmp(std::string_view bytes);

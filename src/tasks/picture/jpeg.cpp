@@ -4,9 +4,11 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <memory>
-#include <mutex>
+#include <numeric>
 #include <optional>
+#include <thread>
 
 // jerror.h needs jpeglib.h, which needs <cstdio>.
 // clang-format off
@@ -17,6 +19,7 @@
 #include "base/fail.h"
 #include "base/parallel.h"
 #include "tasks/picture/codecs.h"
+#include "tasks/picture/jpeg_slicer.h"
 #include "tasks/picture/orientation.h"
 #include "tasks/picture/size.h"
 
@@ -25,8 +28,9 @@ namespace {
 
 constexpr int kQuality = 92;
 constexpr int kExifMarker = JPEG_APP0 + 1;
-/// More threads gain little, since the last must read every code. A smaller band is not worth starting a thread.
-constexpr size_t kMostBands = 4;
+/// More threads take as long to start as they save. A smaller band is not worth a thread.
+constexpr size_t kMostBands = 10;
+constexpr size_t kBandsForEachScout = 2;
 constexpr size_t kLeastBandBytes = size_t{128} << 10;
 
 /// By default libjpeg prints its errors and exits, and paints the rest of a truncated picture grey.
@@ -61,10 +65,17 @@ void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
   }
 }
 
+jpeg::HuffmanTable copy_of(const JHUFF_TBL& table) {
+  jpeg::HuffmanTable copy;
+  std::copy_n(table.bits + 1, copy.counts.size(), copy.counts.begin());
+  copy.symbols.assign(table.huffval, table.huffval + std::accumulate(copy.counts.begin(), copy.counts.end(), 0));
+  return copy;
+}
+
 /// A file whose header has been read.
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) {
+  explicit Decoder(std::string_view bytes) : file_size_(bytes.size()) {
     errors_.run(codec_, [&] {
       jpeg_create_decompress(&codec_);
       jpeg_mem_src(&codec_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
@@ -83,28 +94,38 @@ class Decoder {
     return {};
   }
 
-  /// A file of several scans is read whole before its first row, so skipping rows would save little.
-  bool skips_rows_cheaply() { return jpeg_has_multiple_scans(&codec_) == 0 && codec_.arith_code == 0; }
-
-  /// The rows that are coded together.
-  int block_height() const { return codec_.max_v_samp_factor * DCTSIZE; }
-
-  /// Once only. `top` is a multiple of block_height().
-  void start_at(int top) {
-    if (!has_inks()) codec_.out_color_space = JCS_RGB;
-    errors_.run(codec_, [&] {
-      jpeg_start_decompress(&codec_);
-      if (top > 0) jpeg_skip_scanlines(&codec_, top);
-    });
+  /// Absent unless the file is one sequential scan with its own Huffman tables.
+  std::optional<jpeg::Scan> only_scan() {
+    if (jpeg_has_multiple_scans(&codec_) != 0 || codec_.arith_code != 0 || errors_.reached_end) return std::nullopt;
+    const bool is_interleaved = codec_.comps_in_scan > 1;
+    const int unit_width = (is_interleaved ? codec_.max_h_samp_factor : 1) * DCTSIZE;
+    jpeg::Scan scan{.offset = file_size_ - codec_.src->bytes_in_buffer,
+                    .height = size().height,
+                    .unit_height = (is_interleaved ? codec_.max_v_samp_factor : 1) * DCTSIZE,
+                    .units_across = (size().width + unit_width - 1) / unit_width,
+                    .units_between_restarts = static_cast<int>(codec_.restart_interval)};
+    for (const jpeg_component_info* part : std::span(codec_.cur_comp_info, codec_.comps_in_scan)) {
+      if (std::max(part->dc_tbl_no, part->ac_tbl_no) >= NUM_HUFF_TBLS) return std::nullopt;
+      const JHUFF_TBL* dc = codec_.dc_huff_tbl_ptrs[part->dc_tbl_no];
+      const JHUFF_TBL* ac = codec_.ac_huff_tbl_ptrs[part->ac_tbl_no];
+      if (dc == nullptr || ac == nullptr) return std::nullopt;
+      const int blocks = is_interleaved ? part->h_samp_factor * part->v_samp_factor : 1;
+      scan.components.push_back({blocks, part->dc_tbl_no, copy_of(*dc), copy_of(*ac)});
+    }
+    return scan;
   }
 
-  void read_until(int bottom, Picture& picture) {
-    std::vector<uint8_t> inks(has_inks() ? size_t{4} * picture.width() : 0);
+  /// Once only. Puts the file's rows from `first` to before `end` into `picture`, all moved down by `shift`.
+  void read_rows(int first, int end, Picture& picture, int shift) {
+    const bool has_inks = codec_.out_color_space == JCS_CMYK;
+    if (!has_inks) codec_.out_color_space = JCS_RGB;
+    std::vector<uint8_t> spare(size_t{4} * picture.width());
     errors_.run(codec_, [&] {
-      for (auto y = static_cast<int>(codec_.output_scanline); y < bottom; ++y) {
-        JSAMPROW row = has_inks() ? inks.data() : picture.pixel(0, y);
+      jpeg_start_decompress(&codec_);
+      for (int y = 0; y < end; ++y) {
+        JSAMPROW row = has_inks || y < first ? spare.data() : picture.pixel(0, y + shift);
         jpeg_read_scanlines(&codec_, &row, 1);
-        inks_to_rgb(inks, picture.pixel(0, y));
+        if (has_inks && y >= first) inks_to_rgb(spare, picture.pixel(0, y + shift));
       }
     });
     // A progressive file that is cut between two scans decodes without complaint, only blurred.
@@ -112,27 +133,102 @@ class Decoder {
   }
 
  private:
-  bool has_inks() const { return codec_.out_color_space == JCS_CMYK; }
-
+  size_t file_size_;
   Errors errors_;
   jpeg_decompress_struct codec_{.err = &errors_};
   std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> cleanup_{&codec_,
                                                                                        jpeg_destroy_decompress};
 };
 
-/// The first row of each band, and then the height. A thread must still read the codes of the rows above its band, so
-/// each band is lower than the last, and all end together.
-std::vector<int> band_edges(int height, int block_height, size_t bands) {
-  constexpr double kShareBeyondCodes = 0.55;
-  const auto share_above = [](size_t band) { return 1 - std::pow(kShareBeyondCodes, band); };
+/// The row of units that each band starts with, and then the last row. A band waits until its rows are found, so each
+/// is lower than the one before, and all end together.
+std::vector<int> band_edges(int rows, size_t bands) {
+  constexpr double kShrinking = 0.95;
+  const auto share_above = [](size_t band) { return 1 - std::pow(kShrinking, band); };
   std::vector<int> edges{0};
   for (size_t band = 1; band < bands; ++band) {
-    const int edge = static_cast<int>(height * share_above(band) / share_above(bands)) / block_height * block_height;
+    const auto edge = static_cast<int>((rows - 1) * share_above(band) / share_above(bands));
     if (edge > edges.back()) edges.push_back(edge);
   }
-  edges.push_back(height);
+  edges.push_back(rows - 1);
   return edges;
 }
+
+/// One thread finds where the rows start, helped by scouts, while others decode the bands that are known.
+class BandedDecoder {
+ public:
+  BandedDecoder(std::string_view bytes, PictureSize size, const jpeg::Scan& scan, size_t most_bands)
+      : bytes_(bytes), size_(size), scan_(scan), edges_(band_edges(scan.rows(), most_bands)) {}
+
+  /// Absent if the file is irregular.
+  std::optional<Picture> run() && {
+    // Jobs are taken in order, and each waits only for earlier ones.
+    std::vector<std::function<void()>> jobs{[this] { find_bands(); }};
+    for (size_t index = 0; index < scouts(); ++index) jobs.emplace_back([this, index] { scout(index); });
+    jobs.emplace_back([this] { make_picture(); });
+    for (size_t band = 0; band < bands(); ++band) jobs.emplace_back([this, band] { read_band(band); });
+    run_in_parallel(jobs.size(), [&](size_t turn) {
+      try {
+        jobs[turn]();
+      } catch (const std::exception&) {
+        has_failed_ = true;  // decoding it whole copes, or names the fault
+      }
+    });
+    return has_failed_ ? std::nullopt : std::move(picture_);
+  }
+
+ private:
+  size_t bands() const { return edges_.size() - 1; }
+  size_t scouts() const { return bands() / kBandsForEachScout; }
+
+  /// The waits are short, and a thread that slept is often woken on the core of the one that woke it.
+  template <typename Condition>
+  bool wait_for(const Condition& holds) const {
+    while (!holds() && !has_failed_) std::this_thread::yield();
+    return !has_failed_;
+  }
+
+  void find_bands() {
+    slicer_.emplace(bytes_, scan_, scouts());
+    has_slicer_ = true;
+    for (; found_bands_ < bands(); ++found_bands_) {
+      if (!slicer_->find_rows(edges_[found_bands_ + 1] + 1)) fail("its codes are irregular");
+    }
+  }
+
+  void scout(size_t index) {
+    if (wait_for([&] { return has_slicer_.load(); })) slicer_->scout(index);
+  }
+
+  void make_picture() {
+    picture_.emplace(size_.width, size_.height);
+    has_picture_ = true;
+  }
+
+  /// Colour is interpolated between rows of units, so two bands both decode the row that they meet in, and keep half.
+  void read_band(size_t band) {
+    if (!wait_for([&] { return found_bands_ > band; })) return;
+    const std::string file = slicer_->slice(edges_[band], edges_[band + 1] + 1).value();
+    Decoder decoder(file);
+    const int top = edges_[band] * scan_.unit_height;
+    const PictureSize part = decoder.size();
+    if (part.width != size_.width || top + part.height > size_.height) fail("its header is irregular");
+    if (!wait_for([&] { return has_picture_.load(); })) return;
+    const int half = scan_.unit_height / 2;
+    decoder.read_rows(band == 0 ? 0 : half, part.height - (band + 1 == bands() ? 0 : half), *picture_, top);
+  }
+
+  std::string_view bytes_;
+  PictureSize size_;
+  const jpeg::Scan& scan_;
+  std::vector<int> edges_;
+  std::optional<jpeg::Slicer> slicer_;
+  std::optional<Picture> picture_;
+  std::atomic<bool> has_slicer_ = false;
+  std::atomic<bool> has_picture_ = false;
+  std::atomic<size_t> found_bands_ = 0;
+  std::atomic<bool> has_failed_ = false;
+};
 
 }  // namespace
 
@@ -143,29 +239,21 @@ PictureSize jpeg_size(std::string_view bytes) {
   return size;
 }
 
-Picture decode_jpeg_with(std::string_view bytes, size_t most_threads) {
-  Decoder first(bytes);
-  const PictureSize size = first.size();
+std::optional<Picture> decode_jpeg_in_bands(std::string_view bytes, size_t most_bands) {
+  Decoder decoder(bytes);
+  const PictureSize size = decoder.size();
   check_within_limits(size.width, size.height);
-  const size_t pixel_bytes = size_t{Picture::kChannels} * size.width * size.height;
-  const size_t bands = first.skips_rows_cheaply() ? std::min(most_threads, pixel_bytes / kLeastBandBytes) : 1;
-  const std::vector<int> edges = band_edges(size.height, first.block_height(), bands);
+  const std::optional<jpeg::Scan> scan = decoder.only_scan();
+  std::optional<Picture> picture = scan ? BandedDecoder(bytes, size, *scan, most_bands).run() : std::nullopt;
+  if (picture) picture = upright(std::move(*picture), decoder.exif());
+  return picture;
+}
 
-  // The lowest band takes longest. It starts first, and the top one makes the picture while the others skip.
-  std::optional<Picture> picture;
-  std::mutex making;
-  const auto read_band = [&](Decoder& decoder, size_t band) {
-    decoder.start_at(edges[band]);
-    if (const std::lock_guard lock(making); !picture) picture.emplace(size.width, size.height);
-    decoder.read_until(edges[band + 1], *picture);
-  };
-  run_in_parallel(edges.size() - 1, [&](size_t turn) {
-    const size_t band = edges.size() - 2 - turn;
-    if (band == 0) return read_band(first, 0);
-    Decoder own(bytes);
-    read_band(own, band);
-  });
-  return upright(std::move(picture).value(), first.exif());
+Picture decode_jpeg_whole(std::string_view bytes) {
+  Decoder decoder(bytes);
+  Picture picture(decoder.size().width, decoder.size().height);
+  decoder.read_rows(0, picture.height(), picture, 0);
+  return upright(std::move(picture), decoder.exif());
 }
 
 Picture decode_jpeg(std::string_view bytes) {
@@ -173,7 +261,10 @@ Picture decode_jpeg(std::string_view bytes) {
   const size_t share = usable_cores() / ++in_progress;
   const std::unique_ptr<std::atomic<size_t>, void (*)(std::atomic<size_t>*)> leaving(&in_progress,
                                                                                      [](auto* count) { --*count; });
-  return decode_jpeg_with(bytes, std::min(share, kMostBands));
+  const auto [width, height] = jpeg_size(bytes);
+  const size_t bands = std::min({share, kMostBands, size_t{Picture::kChannels} * width * height / kLeastBandBytes});
+  std::optional<Picture> picture = bands > 1 ? decode_jpeg_in_bands(bytes, bands) : std::nullopt;
+  return picture ? std::move(*picture) : decode_jpeg_whole(bytes);
 }
 
 std::string encode_jpeg(const Picture& picture) {

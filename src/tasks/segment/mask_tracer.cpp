@@ -41,6 +41,7 @@ MaskTracer::MaskTracer(const Frame& frame, int logits_side)
 std::vector<MaskTracer::Taps> MaskTracer::taps_for(const Frame& frame, int pixels, int scaled, int logits_side) {
   const int side = frame.stretched() ? logits_side : frame.side();  // with nothing to crop, SAM 2 resizes only once
   std::vector<Taps> taps;
+  taps.reserve(pixels);
   for (int i = 0; i < pixels; ++i) {
     const Between in_frame = locate(i, frame.stretched() ? side : scaled, pixels);
     const Between a = locate(in_frame.first, logits_side, side);
