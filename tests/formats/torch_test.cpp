@@ -93,6 +93,8 @@ TEST_F(Torch, SaysWhatIsWrong) {
               HasSubstr("the weight 'w': its shape 2x3 does not fit the 6 elements"));
   EXPECT_THAT(complaint_about(kMatrix), HasSubstr("holds one tensor"));
   EXPECT_THAT(complaint_about(dictionary(text("epoch") + number(3))), HasSubstr("holds no weights"));
+  EXPECT_THAT(complaint_about(dictionary(text("engine") + number(3) + text("input_names") + number(3))),
+              HasSubstr("a saved TRTModule"));
   EXPECT_THAT(complaint_about("\xFF"), HasSubstr("unknown instruction 0xff"));
 }
 

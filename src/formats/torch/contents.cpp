@@ -145,6 +145,9 @@ Contents contents_of(const Object& root, size_t file_bytes, const StorageFinder&
   Allowance copies(kSpareCopiedBytes + kMostCopiesOfFile * file_bytes,
                    fmt::format("strided tensors, once dense, take over {} times the file's size", kMostCopiesOfFile));
   Contents contents{.weights = unwrapped_weights(root, find_storage, copies)};
+  if (contents.weights.empty() && root.find("engine") != nullptr && root.find("input_names") != nullptr) {
+    fail("it is a saved TRTModule: give torch.load's result to load_state_dict, on a pliant.torch.TRTModule()");
+  }
   if (contents.weights.empty()) fail("it holds no weights: expected a module, or a dictionary of tensors");
   Walk walk;
   if (const json extras = plain_data(root, walk); extras.is_object()) {
