@@ -11,7 +11,6 @@
 #include "tasks/patterns.h"
 #include "tasks/picture/codecs.h"
 
-// Decoding in bands must give what libjpeg gives for the whole file.
 namespace pliant::testing {
 namespace {
 
@@ -25,6 +24,8 @@ struct Coding {
   bool has_own_tables = false;
   unsigned units_between_restarts = 0;
   bool is_progressive = false;
+  bool is_arithmetic = false;
+  bool has_scan_for_each_colour = false;
 };
 
 /// A slope from top to bottom, so that a band starts far from zero, under as much noise as is asked for.
@@ -50,6 +51,12 @@ std::string jpeg_file(int width, int height, const Coding& coding, int noise = 6
   codec.optimize_coding = coding.has_own_tables ? TRUE : FALSE;
   codec.restart_interval = coding.units_between_restarts;
   if (coding.is_progressive) jpeg_simple_progression(&codec);
+  codec.arith_code = coding.is_arithmetic ? TRUE : FALSE;
+  const std::array<jpeg_scan_info, 3> scans{{{1, {0}, 0, 63}, {1, {1}, 0, 63}, {1, {2}, 0, 63}}};
+  if (coding.has_scan_for_each_colour) {
+    codec.scan_info = scans.data();
+    codec.num_scans = scans.size();
+  }
   jpeg_start_compress(&codec, TRUE);
   std::minstd_rand random(1);
   std::vector<uint8_t> row(static_cast<size_t>(width) * codec.input_components);
@@ -66,6 +73,17 @@ std::string jpeg_file(int width, int height, const Coding& coding, int noise = 6
 
 bool is_the_same_in_bands(const std::string& file, size_t bands) {
   return decode_jpeg_in_bands(file, bands) == decode_jpeg_whole(file);
+}
+
+TEST(Jpeg, IsRefusedIfCutInAnyCoding) {
+  for (const Coding& coding :
+       {Coding{}, {.is_progressive = true}, {.is_arithmetic = true}, {.has_scan_for_each_colour = true}}) {
+    const std::string file = jpeg_file(64, 64, coding);
+    EXPECT_EQ(decode_jpeg(file).width(), 64);
+    for (const size_t size : {file.size() * 2 / 3, file.rfind("\xff\xda")}) {
+      EXPECT_THAT(complaint([&] { decode_jpeg(file.substr(0, size)); }), HasSubstr("truncated")) << size;
+    }
+  }
 }
 
 TEST(JpegBands, AreExactForEveryCoding) {

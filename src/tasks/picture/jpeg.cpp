@@ -96,7 +96,7 @@ class Decoder {
 
   /// Absent unless the file is one sequential scan with its own Huffman tables.
   std::optional<jpeg::Scan> only_scan() {
-    if (jpeg_has_multiple_scans(&codec_) != 0 || codec_.arith_code != 0 || errors_.reached_end) return std::nullopt;
+    if (!is_one_huffman_scan() || errors_.reached_end) return std::nullopt;
     const bool is_interleaved = codec_.comps_in_scan > 1;
     const int unit_width = (is_interleaved ? codec_.max_h_samp_factor : 1) * DCTSIZE;
     jpeg::Scan scan{.offset = file_size_ - codec_.src->bytes_in_buffer,
@@ -128,11 +128,13 @@ class Decoder {
         if (has_inks && y >= first) inks_to_rgb(spare, picture.pixel(0, y + shift));
       }
     });
-    // A progressive file that is cut between two scans decodes without complaint, only blurred.
-    if (errors_.reached_end && codec_.progressive_mode != 0) fail("it is truncated");
+    // libjpeg does not complain of a file that is cut between two scans, or anywhere in arithmetic codes.
+    if (errors_.reached_end && !is_one_huffman_scan()) fail("it is truncated");
   }
 
  private:
+  bool is_one_huffman_scan() { return jpeg_has_multiple_scans(&codec_) == 0 && codec_.arith_code == 0; }
+
   size_t file_size_;
   Errors errors_;
   jpeg_decompress_struct codec_{.err = &errors_};
