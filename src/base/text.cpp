@@ -6,7 +6,6 @@
 #include "base/letter_case.h"
 
 namespace pliant {
-namespace {
 
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -21,8 +20,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;

@@ -56,6 +56,23 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
   return declared->required(option.required);
 }
 
+/// The options that `flag` is a part of, as `--port` is of `--http-port`, or that are a part of it.
+std::vector<std::string> options_sharing_words(const std::string& flag, std::vector<std::string> options) {
+  constexpr size_t kShortest = 5;
+  const auto is_in = [](const std::string& part, const std::string& whole) {
+    return part.size() >= kShortest && whole.find(part.substr(1)) != std::string::npos;
+  };
+  std::erase_if(options, [&](const std::string& option) { return !is_in(flag, option) && !is_in(option, flag); });
+  return options;
+}
+
+std::string suggest_option(const std::string& flag, const std::vector<std::string>& known) {
+  const std::vector<std::string> related = options_sharing_words(flag, known);
+  const auto is_one_slip_away = [&](const std::string& option) { return edit_distance(flag, option) <= 1; };
+  if (related.empty() || std::ranges::any_of(known, is_one_slip_away)) return suggestion(flag, known);
+  return fmt::format("; did you mean '{}'?", join(related, "' or '"));
+}
+
 void refuse_unknown(const Command& command, const std::vector<Option>& options, const std::vector<std::string>& words) {
   std::vector<std::string> known{"--help"};
   for (const Option& option : options) {
@@ -65,7 +82,7 @@ void refuse_unknown(const Command& command, const std::vector<Option>& options, 
     if (word == "--") continue;
     if (!word.starts_with('-')) fail("'pliant {0}' did not expect '{1}'; see 'pliant {0} --help'", command.name, word);
     const std::string flag = word.substr(0, word.find('='));
-    const std::string near = suggestion(flag, known);
+    const std::string near = suggest_option(flag, known);
     fail("'pliant {}' has no option '{}'{}", command.name, flag,
          near.empty() ? "; see 'pliant " + command.name + " --help'" : near);
   }

@@ -84,6 +84,20 @@ def test_a_mistyped_option_suggests_the_near_one(command):
         assert f"no option '{typed}'; did you mean '{option}'?" in pliant(command, typed, status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("command", "typed", "meant"),
+    [
+        ("serve", "--port", "'--http-port' or '--grpc-port'"),
+        ("serve", "--http", "'--http-port'?"),
+        ("detect", "--out", "'--output'?"),
+        ("detect", "--thresh", "'--threshold'?"),
+        ("caption", "--num-beams", "'--beams'?"),
+    ],
+)
+def test_part_of_an_option_suggests_the_whole(command, typed, meant):
+    assert f"did you mean {meant}" in pliant(command, typed, status=2).stderr
+
+
 # A call for each option that takes an input's name, with what the command needs besides.
 NAMED_INPUTS = {
     "--shape": ["imgaes=1x3x32x32", "imgaes:1x3x32x32"],
