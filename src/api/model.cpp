@@ -135,6 +135,7 @@ Model load_with_config(const std::string& source, const std::string& config) {
     fail("'{}' is a web address: give a file, a folder or a Hugging Face id such as facebook/sam-vit-base", source);
   } else {
     const std::string reason = system_message();  // of path_exists
+    refuse_broken_link(source);
     fail("cannot open {}: {}{}", source, reason, suggest_path(source));
   }
   return Model(std::move(model));

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <set>
 
+#include "base/file.h"
+#include "formats/identify.h"
 #include "ops/registry.h"
 #include "ops/user_operators.h"
 
@@ -51,7 +53,11 @@ void load_plugin(const std::string& path) {
   const std::lock_guard lock(mutex);
   // With no folder in its name, it would be sought among the system's libraries. It is never closed.
   void* library = dlopen((std::filesystem::path(".") / path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) fail("cannot load the plugin {}: {}", path, dlerror());
+  if (library == nullptr) {
+    const std::string reason = dlerror();
+    if (path_exists(path)) refuse_stand_in(path, MappedFile::open(path)->bytes(), "a plugin");
+    fail("cannot load the plugin {}: {}", path, reason);
+  }
   if (loaded.contains(library)) return;
   const auto enter =
       reinterpret_cast<decltype(&pliant_register_operators)>(dlsym(library, "pliant_register_operators"));

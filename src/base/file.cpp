@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <system_error>
 #include <utility>
 
@@ -71,6 +72,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
   note_use(path);
   const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat facts {};
+  if (descriptor.get() < 0) refuse_broken_link(path);
   if (descriptor.get() < 0 || fstat(descriptor.get(), &facts) != 0) fail("cannot open {}: {}", path, system_message());
   if (S_ISDIR(facts.st_mode)) fail("{} is a folder, not a file", path);
 
@@ -131,6 +133,15 @@ std::string read_text(const std::string& path) {
 bool path_exists(const std::string& path) {
   note_use(path);
   return access(path.c_str(), F_OK) == 0;
+}
+
+void refuse_broken_link(const std::string& path) {
+  const int earlier = errno;
+  std::array<char, PATH_MAX> target{};
+  if (access(path.c_str(), F_OK) != 0 && errno == ENOENT && readlink(path.c_str(), target.data(), PATH_MAX - 1) > 0) {
+    fail("{} is a link to {}, which does not exist", path, target.data());
+  }
+  errno = earlier;
 }
 
 bool is_folder(const std::string& path) {

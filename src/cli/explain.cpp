@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "cli/json.h"
 #include "cli/options.h"
+#include "formats/identify.h"
 #include "interop/plain_text.h"
 
 namespace pliant::cli {
@@ -28,7 +29,11 @@ std::string read_log(const std::string& source) {
                           extension_of(source) != "log" && extension_of(source) != "txt";
   if (extension_of(source) == "onnx" && !is_message)
     fail("{} is a model; give the log first, as in 'pliant explain LOG --model {}'", source, source);
-  return is_message ? source : read_text(source);
+  if (is_message) return source;
+  std::string text = read_text(source);
+  // A saved web page may well quote a log.
+  if (identify(text) != FileKind::kHtml) refuse_stand_in(source, text, "a log");
+  return text;
 }
 
 std::string_view kind_of(const Finding& finding) {

@@ -11,6 +11,7 @@
 #include "cli/number_lists.h"
 #include "cli/options.h"
 #include "cli/pictures.h"
+#include "formats/identify.h"
 #include "pliant/detect.h"
 #include "tasks/folder/journal.h"
 #include "tasks/segment/previous_mask.h"
@@ -53,6 +54,7 @@ void check_choice(const CommandLine& line) {
 std::string list_text(const CommandLine& line, const std::string& option) {
   const std::string typed = line.text(option);
   std::string text = typed.starts_with('@') ? read_text(typed.substr(1)) : typed;
+  if (typed.starts_with('@')) refuse_stand_in(typed.substr(1), text, "a list of prompts");
   // An unset shell variable or a failed export must not pass for a picture with no objects.
   if (line.has(option) && trim_blanks(text).empty()) fail("{} '{}' is empty; for no objects, write []", option, typed);
   return text;

@@ -56,6 +56,7 @@ void add_file(const std::string& path, Checkpoint& checkpoint) {
 void add_weights(const std::string& folder, const std::string& path, Checkpoint& checkpoint) {
   if (!path.ends_with(kIndexEnding)) return add_file(path, checkpoint);
   for (const std::string& name : shard_names(path)) {
+    refuse_broken_link(folder + name);
     if (!path_exists(folder + name)) fail("the shard {}{} is missing: {} lists it", folder, name, path);
     add_file(folder + name, checkpoint);
   }
@@ -65,6 +66,7 @@ std::string weights_in(const std::string& folder) {
   for (const char* name : kWeightFiles) {
     if (path_exists(folder + name)) return folder + name;
   }
+  for (const char* name : kWeightFiles) refuse_broken_link(folder + name);
   fail("the weights are missing: there is no {}model.safetensors or pytorch_model.bin", folder);
 }
 
@@ -119,6 +121,7 @@ Checkpoint open_checkpoint(const std::string& path, const ConfigCheck& check) {
   const bool names_weights = !is_folder(path) && !names_config;
   const std::string config = names_config ? path : folder + kConfigFile;
   if (!names_weights && !path_exists(config)) {
+    refuse_broken_link(config);
     fail("{} is not a whole checkpoint: there is no {} to say which model it is", path, config);
   }
   // transformers writes no .pt or .pth file, so a config.json beside one belongs to something else.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/letter_case.h"
 #include "formats/engine/layout.h"
 
 namespace pliant {
@@ -96,8 +97,9 @@ FileKind identify(std::string_view bytes) { return identity_of(bytes).kind; }
 void refuse_stand_in(const std::string& path, std::string_view bytes, std::string_view expected) {
   const FileKind kind = identify(bytes);
   // A list may well start with "<unk>".
-  const bool is_page =
-      kind == FileKind::kHtml && strcasestr(std::string(bytes.substr(0, 4096)).c_str(), "<html") != nullptr;
+  const std::string start = lower_case(bytes.substr(0, 4096));
+  const auto has = [&](std::string_view tag) { return start.find(tag) != std::string::npos; };
+  const bool is_page = kind == FileKind::kHtml && (has("<html") || has("<!doctype html"));
   if (is_page || kind == FileKind::kLfsPointer || kind == FileKind::kTensorRt) fail_wrong_kind(path, bytes, expected);
 }
 

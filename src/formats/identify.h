@@ -30,7 +30,7 @@ FileKind identify(std::string_view bytes);
 /// Throws an error that says what the file is instead of `expected`, such as "an ONNX model".
 [[noreturn]] void fail_wrong_kind(const std::string& path, std::string_view bytes, std::string_view expected);
 
-/// For a format that almost any text could pass for: throws as fail_wrong_kind does if the file is a Git LFS pointer,
+/// For a format that almost any bytes could pass for: throws as fail_wrong_kind does if the file is a Git LFS pointer,
 /// a web page or a TensorRT engine.
 void refuse_stand_in(const std::string& path, std::string_view bytes, std::string_view expected);
 

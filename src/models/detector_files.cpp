@@ -7,6 +7,7 @@
 #include "base/fail_again.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "formats/identify.h"
 #include "formats/mmcv/config_file.h"
 #include "formats/onnx/writer.h"
 #include "models/yolo/yolo.h"
@@ -27,6 +28,7 @@ std::string config_beside(const std::string& weights) {
   const std::string stem = fs::path(weights).stem();
   std::string shorter = fs::path(weights).replace_filename(stem.substr(0, stem.rfind('_')) + ".cfg");
   if (path_exists(shorter)) return shorter;
+  refuse_stand_in(weights, MappedFile::open(weights)->bytes(), "a darknet .weights file");
   fail("{} holds only numbers, and there is no {} to list its layers: give the .cfg file to --config", weights, same);
 }
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from detections import detect, save_blocks
@@ -64,6 +65,31 @@ def test_what_stands_in_a_models_place_is_named(kind):
 
 
 @pytest.mark.parametrize("kind", STAND_INS)
+def test_what_stands_in_the_place_of_bare_numbers_is_named(kind):
+    model = onnx.load(TINY_DETECTOR)
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
+    for name in ("m.data", "alone.weights"):
+        Path(name).write_bytes(STAND_INS[kind].ljust(TINY_DETECTOR.stat().st_size))
+    assert f"m.data is {kind}" in pliant("inspect", "m.onnx", status=2).stderr
+    assert f"alone.weights is {kind}" in pliant("inspect", "alone.weights", status=2).stderr
+
+
+def test_a_pointer_is_no_log():
+    Path("a.log").write_bytes(STAND_INS["a Git LFS pointer"])
+    assert "a.log is a Git LFS pointer" in pliant("explain", "a.log", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_a_link_that_leads_nowhere_is_named(name, tmp_path):
+    save_blip(tmp_path / "blip")
+    link = Path("blip", name)
+    link.unlink()
+    link.symlink_to("../blobs/0a1b")
+    for words in (["inspect", "blip"], ["inspect", link], ["check", TINY_DETECTOR, "--profile", link]):
+        assert f"{link} is a link to ../blobs/0a1b, which does not exist" in pliant(*words, status=2).stderr
+
+
+@pytest.mark.parametrize("kind", STAND_INS)
 def test_what_stands_in_a_text_files_place_is_named(kind, tmp_path):
     """The pointer's three lines would pass for this detector's three classes."""
     detector, picture = ultralytics(8, (1, 3, 320, 320)).save(tmp_path), save_rectangle(tmp_path, (300, 200))
@@ -73,6 +99,8 @@ def test_what_stands_in_a_text_files_place_is_named(kind, tmp_path):
         ["detect", picture, "--model", detector, "--labels", "blip/vocab.txt", *ON_CPU],
         ["check", TINY_DETECTOR, "--profile", "blip/vocab.txt"],
         ["caption", picture, "--model", "blip", *ON_CPU],
+        ["segment", picture, "--boxes", "@blip/vocab.txt"],
+        ["inspect", TINY_DETECTOR, "--plugin", "blip/vocab.txt"],
     ):
         assert f"vocab.txt is {kind}" in pliant(*words, status=2).stderr
 

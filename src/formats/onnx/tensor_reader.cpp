@@ -145,7 +145,7 @@ Tensor TensorReader::read_external(DType type, const Shape& shape, const std::ma
   std::shared_ptr<const MappedFile>& file = external_files_[location];
   if (!file) {
     file = MappedFile::open(find_external_file(path_, location));
-    if (identify(file->bytes()) == FileKind::kLfsPointer) fail_wrong_kind(location, file->bytes(), "weight data");
+    refuse_stand_in(location, file->bytes(), "weight data");
   }
 
   const std::string_view bytes = file->bytes();
