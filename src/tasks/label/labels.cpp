@@ -83,8 +83,13 @@ LabelShape shape_in_file(const Json& shape, const std::string& what) {
   if (!type.is_null() && !type.is_string()) fail("{} needs a text as its \"shape_type\"", what);
   if (type.is_string()) result.type = type.get<std::string>();
   result.group = group_at(shape, "group_id");
+  Json in_saved_order = Json::object();  // so that a shape reads the same after it is saved
+  for (const char* key : {"text", "group_id", "flags"}) {
+    if (shape.contains(key)) in_saved_order[key] = nullptr;
+  }
+  in_saved_order.update(shape);
   Json rest = Json::object();
-  for (const auto& [key, value] : shape.items()) {
+  for (const auto& [key, value] : in_saved_order.items()) {
     const bool is_held = key == "label" || key == "points" || key == "shape_type" ||
                          (key == "text" && value.is_string()) ||
                          (key == "group_id" && (result.group || value.is_null())) ||
