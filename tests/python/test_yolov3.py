@@ -338,6 +338,7 @@ def test_darknet_weights_that_are_refused(darknet):
     )
     write(darknet, "<html>Not found</html>")
     assert "is an HTML page, not a darknet .weights file" in pliant("inspect", darknet, status=2).stderr
+    write(darknet, NETWORK.weights())
     darknet.with_suffix(".cfg").unlink()
     assert "give the .cfg file to --config" in pliant("inspect", darknet, status=2).stderr
 
