@@ -74,11 +74,13 @@ export class Controls {
     const { target, key } = event;
     if (document.querySelector("dialog[open]") || !(target instanceof HTMLElement)) return;
     const chord = chordOf(event);
-    if (target.matches("textarea, input:not([type=checkbox])") && chord !== "Ctrl+S") {
+    // A dialog that has just closed keeps the focus until the next frame.
+    const focused = target.closest("dialog") ? document.body : target;
+    if (focused.matches("textarea, input:not([type=checkbox])") && chord !== "Ctrl+S") {
       if (key === "Escape") target.blur();
       return;
     }
-    if (target.matches("button") && key === "Enter") return;
+    if (focused.matches("button") && key === "Enter") return;
     const command = this.#commands.find(({ keys }) => keys.includes(chord));
     if (!command?.run) return;
     event.preventDefault();

@@ -316,6 +316,21 @@ def test_an_unfinished_object_waits_for_its_picture(open_tab, photos, sam, tool)
         assert not (photos / "b.json").exists()
 
 
+def test_a_key_straight_after_a_dialog_closes_is_not_lost(open_tab, photos, sam):
+    with Labeller(photos, "--model", sam) as server:
+        tab = open_tab(server.url)
+        tab.press("p")
+        for place in [(20, 20), (120, 20), (120, 120)]:
+            tab.click(*place)
+        tab.page.click("[data-command=help]")
+        tab.page.evaluate("""() => {
+          document.querySelector("dialog[open]").close();
+          document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+        }""")
+        tab.name("cat")
+        tab.saved(photos / "a.json", ["cat"])
+
+
 def test_a_zoomed_and_panned_view_gives_the_same_pixels(open_tab, photos, sam):
     with Labeller(photos, "--model", sam) as server:
         tab = open_tab(server.url)
