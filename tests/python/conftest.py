@@ -19,6 +19,25 @@ def device(request, backends):
     return request.param
 
 
+@pytest.fixture
+def seeded_torch():
+    import torch
+
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def gpu(backends):
+    """The name of a GPU that both pliant and PyTorch can use."""
+    if not backends["cuda"]["usable"]:
+        pytest.skip(f"no GPU: {backends['cuda']['problem']}")
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    return "cuda"
+
+
 @pytest.fixture(scope="session")
 def faulty_system(tmp_path_factory):
     """The environment of a process whose system fails on demand: see fault_libraries/system.c."""

@@ -34,6 +34,10 @@ def pliant_json(*words, **options):
     return json.loads(pliant(*words, "--json", **options).stdout)
 
 
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
 def command_names():
     return re.findall(r"^  (\w+)  ", pliant("--help").stdout, re.MULTILINE)
 

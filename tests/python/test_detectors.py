@@ -1,7 +1,6 @@
 """Detectors at full size against other implementations: transformers, OpenCV's darknet reader and PyTorch."""
 
 import json
-from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from PIL import Image
 from detections import as_objects, assert_same_objects, detect, listed, save_blocks, suppress
 from harness import assert_same, pliant, pliant_json, run_sets
 from mmdetection_files import VERSION_2, pick_boxes, state_dict
+from sam_oracle import photograph
 from seeded_yolov3 import SeededYoloV3
 
 pytestmark = pytest.mark.full
@@ -17,10 +17,6 @@ pytestmark = pytest.mark.full
 TRAINED = "facebook/detr-resnet-50"
 FP32 = ["--precision", "fp32"]
 PHOTOGRAPHS = ["astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.png", "rocket.jpg", "camera.png"]
-
-
-def photograph(name):
-    return files("skimage") / "data" / name
 
 
 def test_trained_detr_on_photographs(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import library
-from harness import assert_same, make_model, port, save_model
+from harness import assert_same, make_model, noise, port, save_model
 
 
 @pytest.fixture
@@ -18,10 +18,6 @@ def run(device, tmp_path):
         return library.run(save_model(model, tmp_path / "model.onnx"), [inputs], device)[0]["y"]
 
     return single
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def assert_close(got, wanted):

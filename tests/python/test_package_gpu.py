@@ -15,13 +15,9 @@ SPIN_CYCLES = 2_000_000_000
 
 
 @pytest.fixture
-def torch(backends):
-    if not backends["cuda"]["usable"]:
-        pytest.skip("no GPU")
+def torch(gpu):
     import torch
 
-    if not torch.cuda.is_available():
-        pytest.skip("this PyTorch has no CUDA")
     return torch
 
 

@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 import library
-from harness import assert_same, make_model, onnxruntime_outputs, port, save_model
+from harness import assert_same, make_model, noise, onnxruntime_outputs, port, save_model
 
 BINS = {"output_height": 3, "output_width": 2}
 
@@ -32,10 +32,6 @@ def check(device, tmp_path):
         assert_same(library.run(path, [inputs], device)[0], {"y": wanted})
 
     return compare
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def regions(count, largest):
