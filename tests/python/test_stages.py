@@ -12,7 +12,9 @@ import library
 from harness import ROOT, assert_same, onnxruntime_outputs, pliant, pliant_json, run_sets, save_model
 from staged_cases import CASES, case, normal, padded, real, rows, whole
 
-FOLDERS = {"own": ROOT / "tests" / "cases", "more": Path(os.environ.get("PLIANT_CASES", ROOT.parent / "shared/cases"))}
+FOLDERS = {"own": ROOT / "tests" / "cases"}
+if "PLIANT_CASES" in os.environ:  # a folder of more cases
+    FOLDERS["more"] = Path(os.environ["PLIANT_CASES"])
 
 
 def saved(given, folder):
@@ -197,11 +199,9 @@ def test_what_cannot_run_is_refused_by_name(given, words, tmp_path):
         assert word in done.stderr
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("folder", FOLDERS.values(), ids=FOLDERS)
 def test_data_dependent_cases(folder, device, tmp_path):
-    if not FOLDERS[folder].is_dir():
-        pytest.skip(f"there is no {FOLDERS[folder]}; PLIANT_CASES names a folder of more cases")
-    described = {path: json.loads(path.read_text()) for path in sorted(FOLDERS[folder].glob("*.json"))}
+    described = {path: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}
     cases = {path.with_suffix(".onnx"): facts for path, facts in described.items() if facts["kind"] == "data-dependent"}
     assert cases
     for path, facts in cases.items():
