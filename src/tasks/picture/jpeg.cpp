@@ -232,6 +232,22 @@ class BandedDecoder {
   std::atomic<bool> has_failed_ = false;
 };
 
+/// Leaves `decoder` unused, so that it can still read the file whole.
+std::optional<Picture> read_in_bands(std::string_view bytes, Decoder& decoder, size_t most_bands) {
+  const PictureSize size = decoder.size();
+  check_within_limits(size.width, size.height);
+  const std::optional<jpeg::Scan> scan = decoder.only_scan();
+  std::optional<Picture> picture = scan ? BandedDecoder(bytes, size, *scan, most_bands).run() : std::nullopt;
+  if (picture) picture = upright(std::move(*picture), decoder.exif());
+  return picture;
+}
+
+Picture read_whole(Decoder& decoder) {
+  Picture picture(decoder.size().width, decoder.size().height);
+  decoder.read_rows(0, picture.height(), picture, 0);
+  return upright(std::move(picture), decoder.exif());
+}
+
 }  // namespace
 
 PictureSize jpeg_size(std::string_view bytes) {
@@ -243,19 +259,12 @@ PictureSize jpeg_size(std::string_view bytes) {
 
 std::optional<Picture> decode_jpeg_in_bands(std::string_view bytes, size_t most_bands) {
   Decoder decoder(bytes);
-  const PictureSize size = decoder.size();
-  check_within_limits(size.width, size.height);
-  const std::optional<jpeg::Scan> scan = decoder.only_scan();
-  std::optional<Picture> picture = scan ? BandedDecoder(bytes, size, *scan, most_bands).run() : std::nullopt;
-  if (picture) picture = upright(std::move(*picture), decoder.exif());
-  return picture;
+  return read_in_bands(bytes, decoder, most_bands);
 }
 
 Picture decode_jpeg_whole(std::string_view bytes) {
   Decoder decoder(bytes);
-  Picture picture(decoder.size().width, decoder.size().height);
-  decoder.read_rows(0, picture.height(), picture, 0);
-  return upright(std::move(picture), decoder.exif());
+  return read_whole(decoder);
 }
 
 Picture decode_jpeg(std::string_view bytes) {
@@ -263,10 +272,11 @@ Picture decode_jpeg(std::string_view bytes) {
   const size_t share = usable_cores() / ++in_progress;
   const std::unique_ptr<std::atomic<size_t>, void (*)(std::atomic<size_t>*)> leaving(&in_progress,
                                                                                      [](auto* count) { --*count; });
-  const auto [width, height] = jpeg_size(bytes);
+  Decoder decoder(bytes);
+  const auto [width, height] = decoder.size();
   const size_t bands = std::min({share, kMostBands, size_t{Picture::kChannels} * width * height / kLeastBandBytes});
-  std::optional<Picture> picture = bands > 1 ? decode_jpeg_in_bands(bytes, bands) : std::nullopt;
-  return picture ? std::move(*picture) : decode_jpeg_whole(bytes);
+  std::optional<Picture> picture = bands > 1 ? read_in_bands(bytes, decoder, bands) : std::nullopt;
+  return picture ? std::move(*picture) : read_whole(decoder);
 }
 
 std::string encode_jpeg(const Picture& picture) {

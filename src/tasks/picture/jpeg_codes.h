@@ -16,6 +16,8 @@ struct HuffmanTable {
   std::array<uint8_t, kLongestCode> counts{};
   /// In the order of their codes.
   std::vector<uint8_t> symbols;
+
+  bool operator==(const HuffmanTable&) const = default;
 };
 
 /// `table` with codes for all DC differences, as far as there is room. Its own codes stay as they are.

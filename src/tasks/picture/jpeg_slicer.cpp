@@ -42,7 +42,14 @@ Slicer::Slicer(std::string_view file, Scan scan, size_t scouts)
   for (Scan::Component& component : scan_.components) component.dc = with_all_differences(component.dc);
   codings_.reserve(scan_.components.size());
   for (const Scan::Component& component : scan_.components) {
-    codings_.push_back({component.blocks_in_unit, DcCodes(component.dc), AcCodes(component.ac)});
+    // The colour components usually share their tables, which are slow to build.
+    const auto twin = std::ranges::find_if(
+        scan_.components, [&](const auto& other) { return other.dc == component.dc && other.ac == component.ac; });
+    if (&*twin == &component) {
+      codings_.push_back({component.blocks_in_unit, DcCodes(component.dc), AcCodes(component.ac)});
+    } else {
+      codings_.emplace_back(codings_[twin - scan_.components.begin()]).blocks = component.blocks_in_unit;
+    }
   }
   if (!copy_header(file.substr(0, scan_.offset))) header_.clear();
   remove_stuffing(file.substr(scan_.offset));
