@@ -112,6 +112,15 @@ TEST_F(EngineFile, ADamagedSmallWeightIsRefusedOnOpening) {
   EXPECT_THAT(refusal(damaged), HasSubstr("the weight 'b' does not match"));
 }
 
+TEST_F(EngineFile, ALongDamagedListOfSizesIsRefusedOnOpening) {
+  const Tensor sizes = Tensor::of({200}, std::vector<int64_t>(200, 3));
+  ModelData model = sample_model();
+  model.graphs[0].weights["sizes"] = sizes;
+  std::string damaged = saved(model);
+  damaged.at(damaged.find(std::string_view(static_cast<const char*>(sizes.data()), sizes.bytes()))) ^= 1;
+  EXPECT_THAT(refusal(damaged), HasSubstr("the weight 'sizes' does not match"));
+}
+
 // Only a change in the padding between blocks may pass.
 TEST_F(EngineFile, NoChangedByteChangesTheModel) {
   const std::string whole = spelled_out(sample_model());

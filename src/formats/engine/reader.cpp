@@ -33,12 +33,18 @@ class Blocks {
     }
   }
 
-  Tensor tensor(const stored::Tensor& tensor, Shape shape) const {
+  Tensor tensor(const stored::Tensor& tensor, Shape shape) {
     if (tensor.block() >= blocks_.size()) fail("a weight is in block {} of {}", tensor.block(), blocks_.size());
-    return file_->tensor(stored::type_from_number(tensor.type()), std::move(shape), blocks_[tensor.block()].bytes);
+    const DType type = stored::type_from_number(tensor.type());
+    Block& block = blocks_[tensor.block()];
+    block.has_integers = block.has_integers || type == DType::kI64 || type == DType::kI32;
+    return file_->tensor(type, std::move(shape), block.bytes);
   }
 
-  bool is_small(uint32_t index) const { return blocks_[index].bytes.size() <= stored::kSmallBlock; }
+  /// Whether a contract may read the block.
+  bool may_set_sizes(uint32_t index) const {
+    return blocks_[index].has_integers || blocks_[index].bytes.size() <= stored::kSmallBlock;
+  }
 
   void verify(uint32_t index, const std::string& name) {
     Block& block = blocks_[index];
@@ -53,6 +59,7 @@ class Blocks {
   struct Block {
     std::string_view bytes;
     uint64_t checksum = 0;
+    bool has_integers = false;
     std::atomic<bool> verified = false;
   };
 
@@ -114,7 +121,7 @@ Port read_port(const stored::Port& stored_port, Copier& copy) {
 
 class GraphReader {
  public:
-  GraphReader(const Blocks& blocks, BlockNames& used, Copier& copy) : blocks_(blocks), used_(used), copy_(copy) {}
+  GraphReader(Blocks& blocks, BlockNames& used, Copier& copy) : blocks_(blocks), used_(used), copy_(copy) {}
 
   Graph graph(const stored::Graph& source, bool nested) {
     GraphBuilder builder(copy_.text(source.name()), source.opset());
@@ -167,7 +174,7 @@ class GraphReader {
     fail("the attribute '{}' has no value that this release of pliant can read", name);
   }
 
-  const Blocks& blocks_;
+  Blocks& blocks_;
   BlockNames& used_;
   Copier& copy_;
 };
@@ -236,7 +243,7 @@ void read_engine(const std::string& path, const std::shared_ptr<const MappedFile
 
   for (const auto& [graph, names] : used) {
     for (const auto& [index, name] : names) {
-      if (blocks->is_small(index)) blocks->verify(index, name);
+      if (blocks->may_set_sizes(index)) blocks->verify(index, name);
     }
   }
   model.verify_weights = [blocks, used = std::move(used)](const Graph& graph) {
