@@ -5,53 +5,16 @@
 #include <set>
 
 #include "graph/builder.h"
+#include "ops/registry.h"
 
 namespace pliant {
 namespace {
 
 // Operators that treat all positions along an axis alike, or else change its size or repeat it in their output.
-const std::set<std::string_view> kAxisBlind{"Abs",          "Acos",
-                                            "Acosh",        "Add",
-                                            "And",          "ArgMax",
-                                            "ArgMin",       "Asin",
-                                            "Asinh",        "Atan",
-                                            "Atanh",        "Cast",
-                                            "CastLike",     "Ceil",
-                                            "Celu",         "Clip",
-                                            "Concat",       "Cos",
-                                            "Cosh",         "Div",
-                                            "Dropout",      "Einsum",
-                                            "Elu",          "Equal",
-                                            "Erf",          "Exp",
-                                            "Expand",       "Floor",
-                                            "Gelu",         "Gemm",
-                                            "Greater",      "GreaterOrEqual",
-                                            "HardSigmoid",  "HardSwish",
-                                            "Identity",     "IsInf",
-                                            "IsNaN",        "LeakyRelu",
-                                            "Less",         "LessOrEqual",
-                                            "Log",          "MatMul",
-                                            "Max",          "Mean",
-                                            "Min",          "Mish",
-                                            "Mod",          "Mul",
-                                            "Neg",          "Not",
-                                            "Or",           "PRelu",
-                                            "Pow",          "Reciprocal",
-                                            "ReduceL1",     "ReduceL2",
-                                            "ReduceLogSum", "ReduceLogSumExp",
-                                            "ReduceMax",    "ReduceMean",
-                                            "ReduceMin",    "ReduceProd",
-                                            "ReduceSum",    "ReduceSumSquare",
-                                            "Relu",         "Round",
-                                            "Selu",         "Sigmoid",
-                                            "Sign",         "Sin",
-                                            "Sinh",         "Softplus",
-                                            "Softsign",     "Split",
-                                            "Sqrt",         "Sub",
-                                            "Sum",          "Tan",
-                                            "Tanh",         "Tile",
-                                            "Transpose",    "Where",
-                                            "Xor"};
+const std::set<std::string_view> kAxisBlind{
+    "ArgMax",     "ArgMin",    "Concat",          "Einsum",          "Expand",    "Gemm",       "MatMul",
+    "ReduceL1",   "ReduceL2",  "ReduceLogSum",    "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin",
+    "ReduceProd", "ReduceSum", "ReduceSumSquare", "Split",           "Tile",      "Transpose"};
 // Operators that keep apart the items along the first axis of their first input.
 const std::set<std::string_view> kPerItem{"AveragePool",
                                           "BatchNormalization",
@@ -177,7 +140,7 @@ class RowTracker {
 
   // Whether the node leaves alone the positions along one axis of an input.
   bool spares(const Node& node, const std::string& input, size_t axis) const {
-    if (kAxisBlind.contains(node.op)) return true;
+    if (is_elementwise(node) || kAxisBlind.contains(node.op)) return true;
     if (node.op == "Gather" && input != node.inputs[0]) return true;
     if (std::ranges::count(node.inputs, input) != 1 || input != node.inputs[0]) return false;
     if (kPerItem.contains(node.op)) return axis == 0;

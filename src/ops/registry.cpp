@@ -48,6 +48,15 @@ const Operator* find_operator(const Node& node) {
   return find_in(user_operators().registry, node);
 }
 
+bool is_elementwise(const Node& node) {
+  static const Registry elementwise = [] {
+    Registry registry;
+    add_elementwise_operators(registry);
+    return registry;
+  }();
+  return find_in(elementwise, node) != nullptr;
+}
+
 void add_user_operator(const std::string& name, Operator function) {
   const size_t colons = name.rfind("::");
   const Node node =

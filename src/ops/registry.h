@@ -20,6 +20,8 @@ using Registry = std::map<std::string, Operator, std::less<>>;
 const Registry& operators();
 /// Null if the node's operator is not supported.
 const Operator* find_operator(const Node& node);
+/// Whether each element of the node's outputs comes from the same place in its inputs, once they are broadcast.
+bool is_elementwise(const Node& node);
 /// As register_operator in pliant/plugin.h.
 void add_user_operator(const std::string& name, Operator function);
 

@@ -130,6 +130,12 @@ TEST(BatchAxes, SurviveMovesAndMerges) {
   }));
 }
 
+TEST(BatchAxes, SurviveAnyElementwiseOperator) {
+  for (const char* op : {"Swish", "ThresholdedRelu", "Shrink", "Log1p"}) {
+    EXPECT_TRUE(has_batch_axis([&](GraphBuilder& b, const std::string& x) { return b.op(op, {x}); })) << op;
+  }
+}
+
 TEST(BatchAxes, AreNotClaimedWhereRowsMix) {
   EXPECT_FALSE(has_batch_axis([](GraphBuilder& b, const std::string& x) { return b.op("Softmax", {x}, axis(0)); }));
   EXPECT_FALSE(has_batch_axis([](GraphBuilder& b, const std::string& x) {
