@@ -4,7 +4,7 @@ import { isClosed, pathOf } from "./shapes.js";
 /** @typedef {import("./shapes.js").Shape} Shape */
 
 export const ACCENT = "#2dd4bf";
-export const EXCLUDED = "#f43f5e";
+const EXCLUDED = "#f43f5e";
 const INK = "#0d0f13";
 const PALETTE = ["#60a5fa", "#fde047", "#f472b6", "#a3e635", "#c084fc", "#fb923c", "#67e8f9", "#f87171"];
 

@@ -126,7 +126,7 @@ Model load_with_config(const std::string& source, const std::string& config) {
   } else if (is_folder(source)) {
     refuse_config(source, config);
     load_checkpoint(source, *model);
-  } else if (path_exists(source)) {
+  } else if (name_exists(source)) {
     load_file(source, config, *model);
   } else if (could_be_hub_id(source)) {
     refuse_config(source, config);
@@ -134,8 +134,7 @@ Model load_with_config(const std::string& source, const std::string& config) {
   } else if (source.starts_with("https://") || source.starts_with("http://")) {
     fail("'{}' is a web address: give a file, a folder or a Hugging Face id such as facebook/sam-vit-base", source);
   } else {
-    const std::string reason = system_message();  // of path_exists
-    refuse_broken_link(source);
+    const std::string reason = system_message();  // of name_exists
     fail("cannot open {}: {}{}", source, reason, suggest_path(source));
   }
   return Model(std::move(model));

@@ -62,6 +62,16 @@ std::string from_utf16(std::string_view bytes, const std::string& path) {
   return text;
 }
 
+[[noreturn]] void fail_to_open(const std::string& path) {
+  const bool is_missing = errno == ENOENT;
+  const std::string reason = system_message();
+  std::array<char, PATH_MAX> target{};
+  if (is_missing && readlink(path.c_str(), target.data(), PATH_MAX - 1) > 0) {
+    fail("{} is a link to {}, which does not exist", path, target.data());
+  }
+  fail("cannot open {}: {}", path, reason);
+}
+
 }  // namespace
 
 FileWatch::FileWatch() : outer_(std::exchange(watched_paths(), &paths_)) {}
@@ -72,8 +82,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
   note_use(path);
   const Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat facts {};
-  if (descriptor.get() < 0) refuse_broken_link(path);
-  if (descriptor.get() < 0 || fstat(descriptor.get(), &facts) != 0) fail("cannot open {}: {}", path, system_message());
+  if (descriptor.get() < 0 || fstat(descriptor.get(), &facts) != 0) fail_to_open(path);
   if (S_ISDIR(facts.st_mode)) fail("{} is a folder, not a file", path);
 
   const Descriptor copy(S_ISREG(facts.st_mode) ? PrivateCopies::copy_if_wanted(descriptor.get()) : -1);
@@ -135,13 +144,10 @@ bool path_exists(const std::string& path) {
   return access(path.c_str(), F_OK) == 0;
 }
 
-void refuse_broken_link(const std::string& path) {
-  const int earlier = errno;
-  std::array<char, PATH_MAX> target{};
-  if (access(path.c_str(), F_OK) != 0 && errno == ENOENT && readlink(path.c_str(), target.data(), PATH_MAX - 1) > 0) {
-    fail("{} is a link to {}, which does not exist", path, target.data());
-  }
-  errno = earlier;
+bool name_exists(const std::string& path) {
+  note_use(path);
+  struct stat facts {};
+  return lstat(path.c_str(), &facts) == 0;
 }
 
 bool is_folder(const std::string& path) {

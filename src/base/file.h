@@ -51,9 +51,9 @@ void write_file(const std::string& path, std::string_view bytes);
 std::string read_text(const std::string& path);
 
 bool path_exists(const std::string& path);
-/// Throws if `path` is a link that leads nowhere, as in a folder copied out of the hub's cache. Keeps `errno`
-/// otherwise.
-void refuse_broken_link(const std::string& path);
+/// Whether `path` is there by name, if only as a link that leads nowhere, as in a folder copied out of the hub's cache.
+/// Opening such a link says so.
+bool name_exists(const std::string& path);
 bool is_folder(const std::string& path);
 /// What follows the last dot of the file's name, in lower case.
 std::string extension_of(std::string_view path);

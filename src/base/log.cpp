@@ -2,15 +2,14 @@
 
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
-#include <string_view>
+
+#include "base/environment.h"
 
 namespace pliant {
 namespace {
 
 LogLevel level_from_environment() {
-  const char* set = std::getenv("PLIANT_LOG");
-  const std::string_view name = set != nullptr ? set : "";
+  const std::string name = variable("PLIANT_LOG");
   if (name == "debug") return LogLevel::kDebug;
   if (name == "info") return LogLevel::kInfo;
   return name == "off" ? LogLevel::kOff : LogLevel::kWarning;

@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
+
+#include "base/environment.h"
 
 namespace pliant {
 namespace {
@@ -34,9 +35,8 @@ PrivateCopies::~PrivateCopies() { --scopes; }
 int PrivateCopies::copy_if_wanted(int descriptor) {
   if (scopes == 0) return -1;
   // A disk comes first, since the system can drop its pages. /tmp is often memory.
-  const char* folder = std::getenv("TMPDIR");
-  const int copy =
-      filled(open(folder != nullptr ? folder : "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), descriptor);
+  const std::string folder = variable("TMPDIR", "/var/tmp");
+  const int copy = filled(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), descriptor);
   return copy >= 0 ? copy : filled(memfd_create("pliant", MFD_CLOEXEC), descriptor);
 }
 

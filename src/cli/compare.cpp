@@ -78,16 +78,6 @@ std::vector<std::string> flags_of(const Cure& cure, const EngineOptions& subject
   return flags;
 }
 
-std::string for_a_shell(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("-_./").find(c) != std::string::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 std::string in_words(const Difference& found) {
   return found.fault.empty() ? fmt::format("off by {:.2g}", found.error) : found.fault;
 }
@@ -117,7 +107,7 @@ void print_text(const Comparison& comparison, const Outcome& outcome) {
   if (outcome.cures.empty()) fmt::print("  {}\n", why_no_cure(comparison, found));
   for (const Cure& cure : outcome.cures) {
     std::vector<std::string> words = flags_of(cure, subject);
-    std::ranges::transform(words, words.begin(), for_a_shell);
+    for (std::string& word : words) word = shell_word(word);
     fmt::print("{} mends it: the outputs are then off by {:.2g}\n", join(words, " "), cure.error);
   }
 }

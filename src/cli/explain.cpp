@@ -6,10 +6,10 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/json.h"
 #include "cli/options.h"
 #include "formats/identify.h"
-#include "interop/plain_text.h"
 
 namespace pliant::cli {
 namespace {
@@ -43,7 +43,7 @@ std::string_view kind_of(const Finding& finding) {
 
 void print_wrapped(std::string_view label, std::string_view text) {
   std::string line = fmt::format("  {:{}}", label, kIndent.size() - 2);
-  for (const std::string_view word : interop::split(text, ' ')) {
+  for (const std::string_view word : split(text, ' ')) {
     if (line.size() > kIndent.size() && line.size() + word.size() >= kTextWidth)
       fmt::print("{}\n", std::exchange(line, kIndent));
     line.append(line.size() > kIndent.size() ? " " : "").append(word);
@@ -62,7 +62,7 @@ void print_text(const Explanation& explanation) {
     fmt::print("{}{}, line {}\n", &finding == explanation.findings.data() ? "" : "\n", kind_of(finding), finding.line);
     print_wrapped("cause:", finding.cause);
     std::string_view label = "model:";
-    for (const std::string_view line : interop::split(finding.evidence, '\n')) {
+    for (const std::string_view line : split(finding.evidence, '\n')) {
       if (!line.empty()) fmt::print("  {:{}}{}\n", std::exchange(label, ""), kIndent.size() - 2, line);
     }
     print_wrapped("fix:", finding.fix);

@@ -4,11 +4,11 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/json.h"
 #include "cli/options.h"
 #include "formats/onnx/writer.h"
 #include "graph/model_data.h"
-#include "interop/plain_text.h"
 
 namespace pliant::cli {
 namespace {
@@ -17,7 +17,7 @@ std::map<std::string, int64_t> given_sizes(const CommandLine& line) {
   std::map<std::string, int64_t> sizes;
   for (const std::string& word : line.all("--size")) {
     const size_t mark = word.rfind('=');
-    const int64_t size = interop::whole_number(word.substr(mark + 1)).value_or(0);
+    const int64_t size = whole_number(word.substr(mark + 1)).value_or(0);
     if (mark == std::string::npos || size < 1 || size > kLargestAxis)
       fail("--size {}: expected an axis and its size, as in width=640", word);
     if (!sizes.emplace(word.substr(0, mark), size).second) fail("--size is given twice for {}", word.substr(0, mark));

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <span>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 
 namespace pliant::cli {
 namespace {
@@ -71,12 +71,6 @@ std::vector<std::string_view> list_items(std::string_view text) {
   items = split(text, kBlanks);
   std::erase(items, std::string_view{});
   return items;
-}
-
-template <typename T>
-std::errc parse_number(std::string_view item, T& value) {
-  const auto [stop, error] = std::from_chars(item.data(), item.data() + item.size(), value);
-  return stop == item.data() + item.size() ? error : std::errc::invalid_argument;
 }
 
 }  // namespace

@@ -108,6 +108,11 @@ EngineOptions engine_options(const CommandLine& line) {
           .allow_non_finite = line.has("--allow-non-finite")};
 }
 
+std::string path_given(const CommandLine& line, const std::string& option) {
+  if (line.has(option) && line.text(option).empty()) fail("{} is empty, and needs a path", option);
+  return line.text(option);
+}
+
 std::vector<std::string> input_names(const Model& model, const std::string& graph) {
   return input_names(model.data()->graph(graph));
 }

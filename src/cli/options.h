@@ -26,6 +26,9 @@ Option output_option(std::string help, bool required = false);
 /// From the options above, as far as the command has them.
 EngineOptions engine_options(const CommandLine& line);
 
+/// Empty if the option is absent. Throws if it is given empty, as from a shell variable that is not set.
+std::string path_given(const CommandLine& line, const std::string& option);
+
 /// The names of a graph's inputs, in their declared order. An empty `graph` picks the only one.
 std::vector<std::string> input_names(const Model& model, const std::string& graph);
 std::vector<std::string> input_names(const Graph& graph);

@@ -16,11 +16,6 @@
 namespace pliant::cli {
 namespace {
 
-std::string path_given(const CommandLine& line, const std::string& option) {
-  if (line.has(option) && line.text(option).empty()) fail("{} is empty, and needs a path", option);
-  return line.text(option);
-}
-
 /// A model that is trained further keeps its name.
 std::string settings_of(const CommandLine& line) {
   return fmt::format("{} {}{} {} {}", line.text("--device", "auto"), line.text("--precision", "auto"),

@@ -64,14 +64,14 @@ void read_shapes(const CommandLine& line, const RangeFitter& fitter, Corner corn
 void read_range(const std::string& word, const Signature& signature, Wishes& wishes) {
   const size_t mark = word.rfind('=');
   std::vector<int64_t> sizes;
-  for (const std::string_view part : interop::split(std::string_view(word).substr(mark + 1), ':')) {
-    sizes.push_back(interop::whole_number(part).value_or(-1));
+  for (const std::string_view part : split(std::string_view(word).substr(mark + 1), ':')) {
+    sizes.push_back(whole_number(part).value_or(-1));
   }
   if (mark == std::string::npos || sizes.size() > 3 || std::ranges::min(sizes) < 0 ||
       std::ranges::max(sizes) > kLargestAxis) {
     fail("--range {}: expected AXIS=MIN:MAX or AXIS=MIN:OPT:MAX, as in width=320:1280", word);
   }
-  const std::string name(interop::trimmed(std::string_view(word).substr(0, mark)));
+  const std::string name(trimmed(std::string_view(word).substr(0, mark)));
   std::vector<std::string> names;
   bool is_known = false;
   for (int id = 0; id < signature.count(); ++id) {
@@ -126,8 +126,8 @@ std::vector<std::string> notes_on(const RangeFitter& fitter, const Wishes& wishe
       chosen.push_back(signature.name(id));
   }
   if (!chosen.empty())
-    notes.push_back(fmt::format("pliant chose the range of {}; set yours with --range {}=MIN:MAX",
-                                interop::listed(chosen), chosen.back()));
+    notes.push_back(
+        fmt::format("pliant chose the range of {}; set yours with --range {}=MIN:MAX", listed(chosen), chosen.back()));
   return notes;
 }
 

@@ -190,7 +190,7 @@ void Signature::read_values(const Values& values, Point& point) const {
            wanted == 1 ? "" : "s");
     }
     if (static_cast<int64_t>(given->second.size()) != wanted) {
-      fail("'{}' holds {} number{}, not {}", input.name, wanted, wanted == 1 ? "" : "s", given->second.size());
+      fail("'{}' holds {}, not {}", input.name, counted(wanted, "number"), given->second.size());
     }
     const double value = given->second[symbol(id).axis];
     if (is_real(id)) {

@@ -56,8 +56,7 @@ void add_file(const std::string& path, Checkpoint& checkpoint) {
 void add_weights(const std::string& folder, const std::string& path, Checkpoint& checkpoint) {
   if (!path.ends_with(kIndexEnding)) return add_file(path, checkpoint);
   for (const std::string& name : shard_names(path)) {
-    refuse_broken_link(folder + name);
-    if (!path_exists(folder + name)) fail("the shard {}{} is missing: {} lists it", folder, name, path);
+    if (!name_exists(folder + name)) fail("the shard {}{} is missing: {} lists it", folder, name, path);
     add_file(folder + name, checkpoint);
   }
 }
@@ -66,7 +65,9 @@ std::string weights_in(const std::string& folder) {
   for (const char* name : kWeightFiles) {
     if (path_exists(folder + name)) return folder + name;
   }
-  for (const char* name : kWeightFiles) refuse_broken_link(folder + name);
+  for (const char* name : kWeightFiles) {
+    if (name_exists(folder + name)) return folder + name;
+  }
   fail("the weights are missing: there is no {}model.safetensors or pytorch_model.bin", folder);
 }
 
@@ -120,12 +121,11 @@ Checkpoint open_checkpoint(const std::string& path, const ConfigCheck& check) {
   const bool names_config = extension == "json" && !path.ends_with(kIndexEnding);
   const bool names_weights = !is_folder(path) && !names_config;
   const std::string config = names_config ? path : folder + kConfigFile;
-  if (!names_weights && !path_exists(config)) {
-    refuse_broken_link(config);
+  if (!names_weights && !name_exists(config)) {
     fail("{} is not a whole checkpoint: there is no {} to say which model it is", path, config);
   }
   // transformers writes no .pt or .pth file, so a config.json beside one belongs to something else.
-  const bool stands_alone = extension == "pt" || extension == "pth" || extension == "ckpt" || !path_exists(config);
+  const bool stands_alone = extension == "pt" || extension == "pth" || extension == "ckpt" || !name_exists(config);
 
   Checkpoint checkpoint;
   if (!stands_alone) {

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/letter_case.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "graph/model_data.h"
 #include "graph/subgraphs.h"
 #include "interop/plain_text.h"

@@ -1,7 +1,6 @@
 #include "interop/plain_text.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 
@@ -62,28 +61,6 @@ std::string plain_text(std::string_view text) {
   return plain;
 }
 
-std::string_view trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t\n");
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(" \t\n") + 1 - first);
-}
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
-    parts.push_back(text.substr(0, at));
-    text.remove_prefix(at + 1);
-  }
-  parts.push_back(text);
-  return parts;
-}
-
-std::optional<int64_t> whole_number(std::string_view text) {
-  text = trimmed(text);
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 std::string bracketed(const Shape& shape, std::string_view separator) {
   std::vector<std::string> sizes;
   for (const int64_t size : shape) sizes.push_back(std::to_string(size));
@@ -97,13 +74,6 @@ std::string string_literal(std::string_view text) {
     literal += c;
   }
   return literal + '"';
-}
-
-std::string listed(std::vector<std::string> items, std::string_view last) {
-  if (items.size() < 2) return join(items, "");
-  const std::string tail = items.back();
-  items.pop_back();
-  return join(items, ", ") + " " + std::string(last) + " " + tail;
 }
 
 }  // namespace pliant::interop

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/letter_case.h"
+#include "base/text.h"
 
 // The facts are those of docs/operators.md in onnx/onnx-tensorrt at 8.4, 8.6 and 10.1, and of TensorRT's headers.
 namespace pliant::interop {
@@ -42,7 +43,9 @@ Release release_named(const std::string& name) {
   for (size_t release = 0; release < std::size(kVersions) && (tool == "tensorrt" || tool == "trt"); ++release) {
     if (version.starts_with(std::string(kVersions[release]) + ".")) return static_cast<Release>(release);
   }
-  fail("--target cannot be '{}'; the choices are 'tensorrt-8.4', 'tensorrt-8.6' and 'tensorrt-10'", name);
+  std::vector<std::string> names;
+  for (const auto known : kVersions) names.push_back(fmt::format("tensorrt-{}", known));
+  fail("--target cannot be '{}'; the choices are {}{}", name, quoted_list(names), suggestion(name, names));
 }
 
 std::string source_of(Release release) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "interop/plain_text.h"
+#include "base/text.h"
 #include "interop/profile/profile.h"
 
 namespace pliant::interop {

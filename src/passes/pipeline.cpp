@@ -1,8 +1,8 @@
 #include <chrono>
-#include <cstdlib>
 #include <functional>
 #include <string_view>
 
+#include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "passes/passes.h"
@@ -42,8 +42,7 @@ void optimise(Plan& plan, const PassOptions& options) {
       {"watch_overflow", [&](Plan& target) { watch_overflow(target, precision); }},
       {"compact_buffers", compact_buffers},
   };
-  const char* asked = std::getenv("PLIANT_PASSES");
-  const std::string_view debugging = asked != nullptr ? asked : "";
+  const std::string debugging = variable("PLIANT_PASSES");
 
   remove_dead_steps(plan);
   for (const auto& [name, pass] : passes) {

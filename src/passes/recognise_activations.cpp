@@ -43,8 +43,6 @@ bool is_cubic(const Expr& expr, const Expr& x, const Cubic& wanted) {
   return found.has_value();
 }
 
-bool is_constant(const Expr& expr) { return expr->op == Op::kConstant; }
-
 /// `expr` as scale * rest.
 std::pair<double, Expr> peel_scale(const Expr& expr) {
   if (expr->op == Op::kMul && is_constant(expr->args[0])) return {expr->args[0]->constant.real, expr->args[1]};

@@ -14,8 +14,6 @@
 namespace pliant {
 namespace {
 
-bool is_constant(const Expr& expr) { return expr->op == Op::kConstant; }
-
 bool is_number(const Expr& expr, int value) {
   return is_constant(expr) && (is_float(expr->type) ? expr->constant.real == value : expr->constant.integer == value);
 }

@@ -40,6 +40,8 @@ struct ExprNode {
   size_t hash = 0;
 };
 
+inline bool is_constant(const Expr& expr) { return expr->op == Op::kConstant; }
+
 Expr constant_expr(DType type, Scalar value);
 Expr real_expr(double value, DType type = DType::kF32);
 Expr integer_expr(int64_t value);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/text.h"
 #include "plan/algorithm.h"
 
 namespace pliant {
@@ -33,7 +34,7 @@ std::string summarise(const Plan& plan, const Step& step, const Binding& binding
     if (expr->op == Op::kLoad && plan.buffer(expr->buffer).role != BufferRole::kConstant) ++tensors;
   });
   for (const std::string_view function : functions) text += fmt::format(" +{}", function);
-  return tensors == 0 ? text : text + fmt::format(", {} load{}", tensors, tensors == 1 ? "" : "s");
+  return tensors == 0 ? text : text + ", " + counted(tensors, "load");
 }
 
 }  // namespace pliant

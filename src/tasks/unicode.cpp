@@ -3,6 +3,8 @@
 #include <utf8proc.h>
 
 #include <array>
+#include <cstdlib>
+#include <memory>
 #include <span>
 
 #include "base/fail.h"
@@ -35,6 +37,12 @@ void append_utf8(std::string& text, char32_t letter) {
   std::array<uint8_t, 4> bytes{};
   const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(letter), bytes.data());
   text.append(bytes.begin(), bytes.begin() + length);
+}
+
+std::string composed(const std::string& text) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> result(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return result ? reinterpret_cast<const char*>(result.get()) : text;
 }
 
 std::u32string without_accents(std::u32string_view text) {

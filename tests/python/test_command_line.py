@@ -48,6 +48,8 @@ def test_no_command_is_a_wrong_call():
         (["bench", TINY_DETECTOR, "--shape", "1x3x32x32", "--device", "tpu"], "'tpu'"),
         (["bench", TINY_DETECTOR, "--graph", "encoder"], "'encoder'"),
         (["bench", TINY_DETECTOR, "--shape", "image=1x3x32x32"], "no input 'image', only 'images'"),
+        (["bench", TINY_DETECTOR, "--shape", "i\u0301ma\u0301ges=1x3x32x32"], "did you mean 'images'?"),
+        (["check", TINY_DETECTOR, "--target", "tensort-8.4"], "did you mean 'tensorrt-8.4'?"),
         (["bench", TINY_DETECTOR, "--shape", "1x3x32x32", "--shape", "1x3x64x64"], "given twice for 'images'"),
     ],
 )

@@ -63,6 +63,8 @@ def test_a_change_to_any_of_the_models_files_starts_afresh(command, file, text):
         ("mine\nother\n", None, "mine\nother\n2\n"),
         ("0\n1\n2\n", ["a", "b", "c"], "a\nb\nc\n"),
         ("\ufeffa \r\nb\r\nc\r\nd\r\n\r\n", ["a", "b", "c"], "a\nb\nc\nd\n"),
+        ("\r\na\nb\nc\n", ["a", "b", "c"], "a\nb\nc\n"),
+        ("cafe\u0301\nb\nc\n", ["caf\u00e9", "b", "c"], "cafe\u0301\nb\nc\n"),
     ],
 )
 def test_no_class_loses_its_name(old, names, new):

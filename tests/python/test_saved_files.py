@@ -117,6 +117,7 @@ def test_what_stands_in_a_text_files_place_is_named(kind, tmp_path):
         ("sep=;\nMy classes;\nclass;name\n0;a\n;\n1;b\n2; pêche \n", "pêche"),
         ("id,name\n0,a\n1,b\n2,tench, Tinca tinca\n", "tench, Tinca tinca"),
         (json.dumps(["a", "b", " pêche "]), "pêche"),
+        ("  nc: 3\n\n  names:\n    0: a\n    1: b\n    2: pêche\n", "pêche"),
         ("<unk>\nb\npêche\n", "pêche"),
     ],
 )

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 #include <string_view>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/parallel.h"
 
@@ -16,8 +16,7 @@ namespace pliant::cpu {
 namespace {
 
 void limit_vectors() {
-  const char* setting = std::getenv("PLIANT_CPU_VECTORS");
-  const std::string_view widest = setting != nullptr ? setting : "";
+  const std::string widest = variable("PLIANT_CPU_VECTORS");
   if (widest == "avx2") {
     hwy::DisableTargets(HWY_AVX3 | HWY_AVX3_DL);
   } else if (widest == "scalar") {

@@ -33,7 +33,7 @@ void separate_small_temporaries(const Plan& plan, Binding& binding) {
   const size_t limit = binding.arena_bytes + std::max(binding.arena_bytes / 8, kSmallBytes);
   for (size_t id = 0; id < plan.buffers.size() && binding.arena_bytes < limit; ++id) {
     if (plan.buffers[id].role != BufferRole::kTemporary || binding.bytes[id] > kSmallBytes) continue;
-    binding.offsets[id] = (binding.arena_bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
+    binding.offsets[id] = aligned(binding.arena_bytes);
     binding.arena_bytes = binding.offsets[id] + binding.bytes[id];
   }
 }

@@ -7,6 +7,7 @@
 #include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/kernels/direct_arguments.cuh"
 #include "backends/cuda/product_launch.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -20,7 +21,7 @@ constexpr double kSmallConv = 1 << 13;
 constexpr int64_t kShallow = 8;
 constexpr int64_t kFewRows = 4;
 
-int64_t blocks_for(int64_t threads) { return (threads + kDirectThreads - 1) / kDirectThreads; }
+int64_t blocks_for(int64_t threads) { return divide_up(threads, kDirectThreads); }
 
 class DirectKernel final : public StepKernel {
  public:
@@ -44,7 +45,7 @@ class DirectKernel final : public StepKernel {
         {product, binding}, binding.value(product.a.offset), binding.value(product.b.offset)};
     const ProductSizes& sizes = operands.sizes;
     const int64_t all_rows = sizes.matrices * sizes.rows;
-    const int64_t items = all_rows * ((sizes.columns + 7) / 8);
+    const int64_t items = all_rows * divide_up(sizes.columns, 8);
     if (!operands.fits()) return std::nullopt;
     if (only_small_ && sizes.rows > kFewRows && sizes.depth > kShallow &&
         !is_small(all_rows * sizes.columns, sizes.depth, kSmallProduct)) {
@@ -72,7 +73,7 @@ class DirectKernel final : public StepKernel {
   std::optional<StepLaunches> plan_conv(const Binding& binding) {
     const auto& conv = std::get<Conv>(context_.step.primitive);
     const ConvSizes sizes(context_.step, binding);
-    const int64_t items = sizes.pixels() * ((sizes.output_channels + 7) / 8);
+    const int64_t items = sizes.pixels() * divide_up(sizes.output_channels, 8);
     // One thread walks the whole depth, one element at a time.
     constexpr int64_t kDeepest = 64;
     if (items > kLargestAxis) return std::nullopt;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/rounding.h"
+
 namespace pliant::cuda {
 namespace {
 
@@ -112,8 +114,7 @@ bool is_worth_estimating(const GemmProblem& problem, const GemmChoice& choice, i
   const int64_t results = problem.rows() * problem.columns, depth = problem.taps() * problem.channels;
   const GemmTile& tile = choice.tile;
   if (tile.split) {  // It is for filling the chip, so one that needs a second wave is of no use.
-    const int64_t tiles =
-        (problem.rows() + tile.rows() - 1) / tile.rows() * ((problem.columns + tile.columns - 1) / tile.columns);
+    const int64_t tiles = divide_up(problem.rows(), tile.rows()) * divide_up(problem.columns, tile.columns);
     return tiles * choice.splits <= int64_t{multiprocessors} * choice.blocks_per_sm &&
            depth >= int64_t{128} * choice.splits;
   }

@@ -10,6 +10,7 @@
 #include "backends/cuda/hopper_step.h"
 #include "backends/cuda/narrow_types.h"
 #include "base/log.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -54,7 +55,7 @@ CUtensorMap input_map(const HopperStep& step, const GemmLayout& layout, char* ad
 bool gather_windows(HopperStep& step, StepLaunches& result) {
   const GemmProblem problem = step.problem;
   const WindowAxis &x = problem.x, &y = problem.y;
-  const int64_t depth = problem.taps() * problem.channels, runs_per_row = (depth + 7) / 8;
+  const int64_t depth = problem.taps() * problem.channels, runs_per_row = divide_up(depth, 8);
   const int64_t runs = problem.rows() * runs_per_row;
   const std::optional<hopper::InputView> view = step.input_view();
   const bool overlaps = x.filter > x.stride || y.filter > y.stride;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backends/cuda/hopper_layout.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -47,14 +48,14 @@ int64_t offset_in(const Filter& filter, int64_t y, int64_t x, int64_t channel) {
 std::vector<uint16_t> pack_gemm_weights(const Filter& filter) {
   const int chunk = gemm_chunk(filter.channels);
   const int64_t taps = filter.height * filter.width;
-  return pack(filter, (filter.channels + chunk - 1) / chunk * taps, chunk, [&](int64_t step, int k) {
+  return pack(filter, divide_up(filter.channels, chunk) * taps, chunk, [&](int64_t step, int k) {
     return offset_in(filter, step % taps / filter.width, step % filter.width, step / taps * chunk + k);
   });
 }
 
 std::vector<uint16_t> pack_stem_weights(const Filter& filter) {
-  const int64_t quads = (filter.width + 3) / 4;
-  return pack(filter, (filter.height * quads + 3) / 4, 64, [&](int64_t step, int k) {
+  const int64_t quads = divide_up(filter.width, 4);
+  return pack(filter, divide_up(filter.height * quads, 4), 64, [&](int64_t step, int k) {
     // Of a product's depth of 16, lane q holds 2 q, 2 q + 1, 2 q + 8 and 2 q + 9.
     const int64_t product = 4 * step + k / 16;
     return offset_in(filter, product / quads, product % quads * 4 + k % 8 / 2, k % 16 / 8 * 2 + k % 2);

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/rounding.h"
+
 // Packs constant weights as the Hopper kernels read them. No layout depends on the input's size or on the tile.
 namespace pliant::cuda {
 
@@ -18,7 +20,7 @@ constexpr int64_t kSlackColumns = 256;
 /// So this much memory must be readable after packed weights. It may hold anything.
 constexpr size_t kSlackBytes = kSlackColumns * 64 * sizeof(uint16_t);
 
-inline int64_t packed_columns(int64_t columns) { return (columns + 31) / 32 * 32; }
+inline int64_t packed_columns(int64_t columns) { return round_up(columns, 32); }
 
 /// For kernels/gemm_hopper.cuh: a step is one tap of one chunk of channels.
 std::vector<uint16_t> pack_gemm_weights(const Filter& filter);

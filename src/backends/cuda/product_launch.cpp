@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "backends/cuda/kernels/direct_arguments.cuh"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -17,7 +18,7 @@ bool packs(const ProductSizes& sizes, int64_t BatchAxis::*batch_stride, int64_t 
 
 bool ProductOperands::fits() const {
   return sizes.batch.size() <= generated::kMostBatchAxes &&
-         sizes.matrices * sizes.rows * ((sizes.columns + 7) / 8) <= kLargestAxis;
+         sizes.matrices * sizes.rows * divide_up(sizes.columns, 8) <= kLargestAxis;
 }
 
 bool ProductOperands::a_packs_along_depth() const {

@@ -1,18 +1,9 @@
 #include "backends/cuda/target.h"
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "base/fail.h"
 
 namespace pliant::cuda {
-namespace {
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-}  // namespace
 
 Switches Switches::from_environment() {
   Switches switches;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/server/label_export.h"
 #include "cli/server_commands.h"
@@ -55,7 +56,7 @@ std::unique_ptr<serve::HttpServer> listen(const serve::Router& router, int first
 
 void announce(const LabelFolder& folder, const serve::HttpServer& server) {
   const size_t count = folder.pictures().size();
-  fmt::print("Labelling {} picture{} at {}\n", count, count == 1 ? "" : "s", server.url());
+  fmt::print("Labelling {} at {}\n", counted(count, "picture"), server.url());
   std::fflush(stdout);
   if (std::getenv("SSH_CONNECTION") != nullptr) {
     fmt::print(stderr, "From your own machine, first open a tunnel: ssh -N -L {0}:127.0.0.1:{0} USER@HOST\n",

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/log.h"
+#include "cli/options.h"
 #include "formats/identify.h"
 #include "tasks/folder/kept_files.h"
 #include "tasks/folder/outputs.h"
@@ -144,11 +145,6 @@ class Destinations {
   std::map<std::string, std::string> taken_;
   ExportedFiles files_;
 };
-
-std::string path_given(const CommandLine& line, const std::string& option) {
-  if (line.text(option).empty()) fail("{} is empty, and needs a path", option);
-  return line.text(option);
-}
 
 }  // namespace
 

@@ -8,11 +8,11 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/start_thread.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/server/task_models.h"
 #include "cli/server_commands.h"
 #include "interop/engine_settings.h"
-#include "interop/plain_text.h"
 #include "serve/grpc/server.h"
 #include "serve/http/guard.h"
 #include "serve/kserve/http_routes.h"
@@ -46,7 +46,7 @@ std::string token_of(const CommandLine& line) {
   if (!line.has("--token-file") && variable == nullptr) return "";
   std::string text = line.has("--token-file") ? read_text(line.text("--token-file")) : variable;
   std::erase(text, '\r');
-  const std::string_view token = interop::trimmed(text);
+  const std::string_view token = trimmed(text);
   if (token.empty() || !std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
     fail("{} must hold one token, in ASCII and without blanks", line.text("--token-file", "PLIANT_TOKEN"));
   }

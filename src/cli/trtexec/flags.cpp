@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cli/trtexec/log.h"
 #include "interop/engine_settings.h"
-#include "interop/plain_text.h"
 #include "interop/trtexec_flags.h"
 
 namespace pliant::cli::trtexec {
@@ -34,7 +33,7 @@ std::optional<std::string> value_of(std::span<const std::string> words) {
   std::vector<std::string> parts(words.begin() + 1, words.end());
   if (sign != std::string::npos) parts.insert(parts.begin(), words[0].substr(sign + 1));
   if (parts.empty()) return std::nullopt;
-  return std::string(interop::trimmed(join(parts, " ")));
+  return std::string(trimmed(join(parts, " ")));
 }
 
 }  // namespace
@@ -63,7 +62,7 @@ CommandLine read_flags(const std::vector<std::string>& words) {
     if (!takes_value && value) fail("{} takes no value, and was given '{}'", name, *value);
     values[name].push_back(value.value_or(""));
   }
-  for (const auto& [reason, names] : ignored) warn(fmt::format("Ignored {}: {}", interop::listed(names), reason));
+  for (const auto& [reason, names] : ignored) warn(fmt::format("Ignored {}: {}", listed(names), reason));
   return CommandLine(std::move(values));
 }
 
@@ -74,7 +73,7 @@ std::vector<std::pair<std::string, std::string>> named_texts(const CommandLine& 
     const size_t end = is_quoted ? entry.find("':", 1) : entry.rfind(':');
     if (end == std::string::npos || end == 0) fail("{}: '{}' is not a name and a value, as in NAME:VALUE", flag, entry);
     const std::string_view text = std::string_view(entry).substr(end + (is_quoted ? 2 : 1));
-    entries.emplace_back(is_quoted ? entry.substr(1, end - 1) : entry.substr(0, end), interop::trimmed(text));
+    entries.emplace_back(is_quoted ? entry.substr(1, end - 1) : entry.substr(0, end), trimmed(text));
   }
   return entries;
 }

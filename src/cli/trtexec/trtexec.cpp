@@ -15,7 +15,6 @@
 #include "contract/graph_contract.h"
 #include "graph/model_data.h"
 #include "interop/engine_settings.h"
-#include "interop/plain_text.h"
 #include "runtime/backend.h"
 
 namespace pliant::cli::trtexec {
@@ -57,7 +56,7 @@ void save_engine(const CommandLine& flags, const Model& model) {
     if (std::ranges::count(kPrecisionFlags, name) + std::ranges::count(kShapeFlags, name) == 0) continue;
     for (const std::string& word : rest.first(flag_length(rest))) {
       const std::string_view joint = &word == rest.data() ? "" : kept.ends_with(name) ? "=" : " ";
-      kept += fmt::format("{}{}", joint, interop::trimmed(word));
+      kept += fmt::format("{}{}", joint, trimmed(word));
     }
     kept += '\n';
   }
@@ -94,7 +93,7 @@ std::vector<std::string> nodes_kept_in_fp32(const CommandLine& flags, const Mode
 
 EngineOptions options_of(const CommandLine& flags, const CommandLine& saved, const Model& model) {
   EngineOptions options = engine_options(flags);
-  if (interop::whole_number(options.device)) options.device.insert(0, "cuda:");
+  if (whole_number(options.device)) options.device.insert(0, "cuda:");
   options.device = open_backend(options.device, options.threads)->name();
   const bool is_typed = flags.has("--fp16") || flags.has("--bf16") || flags.has("--best") || flags.has("--precision");
   options.precision = precision_of(is_typed ? flags : saved, options.device.starts_with("cuda"));

@@ -4,10 +4,10 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <cstdlib>
 #include <exception>
 #include <memory>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/letter_case.h"
@@ -118,9 +118,8 @@ int on_progress(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_o
 /// The curl command and Python read these variables, but the library does not.
 void trust_configured_certificates(CURL* handle) {
   for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    const char* bundle = std::getenv(name);
-    if (bundle != nullptr && *bundle != '\0') {
-      curl().set(handle, CURLOPT_CAINFO, bundle);
+    if (const std::string bundle = variable(name); !bundle.empty()) {
+      curl().set(handle, CURLOPT_CAINFO, bundle.c_str());
       return;
     }
   }

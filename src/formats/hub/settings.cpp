@@ -6,40 +6,35 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 
 namespace pliant::hub {
 namespace {
 
-std::string trimmed(const std::string& text) {
-  constexpr const char* kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
-}
-
-std::string variable(const char* name, const std::string& fallback = "") {
-  const char* raw = std::getenv(name);
-  const std::string value = trimmed(raw != nullptr ? raw : "");
+std::string setting(const char* name, const std::string& fallback = "") {
+  const std::string value(trimmed(variable(name)));
   return value.empty() ? fallback : value;
 }
 
 bool is_on(const char* name) {
-  const std::string value = variable(name);
+  const std::string value = setting(name);
   return std::ranges::any_of(std::initializer_list<const char*>{"1", "on", "yes", "true"},
                              [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
 }
 
-std::string path_variable(const char* name, const std::string& fallback) {
-  const std::string path = variable(name, fallback);
-  return path.starts_with("~/") ? variable("HOME", ".") + path.substr(1) : path;
+std::string path_setting(const char* name, const std::string& fallback) {
+  const std::string path = setting(name, fallback);
+  return path.starts_with("~/") ? setting("HOME", ".") + path.substr(1) : path;
 }
 
 /// HF_TOKEN, or the file that 'hf auth login' writes.
 std::string find_token(const std::string& home) {
-  std::string token = variable("HF_TOKEN");
-  const std::string file = path_variable("HF_TOKEN_PATH", home + "/token");
+  std::string token = setting("HF_TOKEN");
+  const std::string file = path_setting("HF_TOKEN_PATH", home + "/token");
   if (token.empty() && path_exists(file)) {
     // In a shared HF_HOME it may be another user's, and most models need none.
     if (access(file.c_str(), R_OK) == 0) {
@@ -55,16 +50,16 @@ std::string find_token(const std::string& home) {
 }  // namespace
 
 Settings Settings::from_environment() {
-  const std::string home = path_variable("HF_HOME", path_variable("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
+  const std::string home = path_setting("HF_HOME", path_setting("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
   Settings settings{
-      .endpoint = variable("HF_ENDPOINT", "https://huggingface.co"),
-      .cache = path_variable("HF_HUB_CACHE", path_variable("HUGGINGFACE_HUB_CACHE", home + "/hub")),
+      .endpoint = setting("HF_ENDPOINT", "https://huggingface.co"),
+      .cache = path_setting("HF_HUB_CACHE", path_setting("HUGGINGFACE_HUB_CACHE", home + "/hub")),
       .token = find_token(home),
       .offline = is_on("HF_HUB_OFFLINE"),
       .show_progress = !is_on("HF_HUB_DISABLE_PROGRESS_BARS"),
   };
   while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
-  const long patience = std::strtol(variable("HF_HUB_DOWNLOAD_TIMEOUT").c_str(), nullptr, 10);
+  const long patience = std::strtol(setting("HF_HUB_DOWNLOAD_TIMEOUT").c_str(), nullptr, 10);
   if (patience > 0) settings.patience_seconds = std::min(patience, 3600L);
   return settings;
 }

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/fail_again.h"
 #include "base/text.h"
@@ -92,8 +93,7 @@ void read_files(const std::array<std::string, 2>& files, ModelData& model) {
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    const char* parent = std::getenv("TMPDIR");
-    path_ = fmt::format("{}/pliant-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/tmp");
+    path_ = variable("TMPDIR", "/tmp") + "/pliant-XXXXXX";
     if (mkdtemp(path_.data()) == nullptr) fail("cannot create the folder {}: {}", path_, system_message());
   }
   TemporaryFolder(const TemporaryFolder&) = delete;

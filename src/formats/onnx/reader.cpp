@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/fail_again.h"
+#include "base/onnx_type.h"
 #include "formats/allowance.h"
 #include "formats/identify.h"
 #include "formats/onnx/message.h"
@@ -20,8 +21,6 @@ constexpr int kMostNesting = 32;
 constexpr size_t kMostNodes = 1'000'000;
 /// What the calls of functions may add to the file's own size, once each is spelled out.
 constexpr size_t kMostCalledBytes = size_t{256} << 20;
-
-bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 /// The last occurrence of a nested message.
 std::optional<std::string_view> find_field(std::string_view bytes, uint32_t field) {

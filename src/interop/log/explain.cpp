@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "interop/plain_text.h"
 
 namespace pliant::interop {

@@ -7,7 +7,6 @@
 #include "graph/subgraphs.h"
 #include "interop/fixed_axis.h"
 #include "interop/log/explain.h"
-#include "interop/plain_text.h"
 #include "interop/profile/check_ranges.h"
 #include "interop/tensorrt_target.h"
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/letter_case.h"
+#include "base/text.h"
 #include "interop/plain_text.h"
 
 namespace pliant::interop {

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/onnx_type.h"
-#include "interop/plain_text.h"
+#include "base/text.h"
 
 namespace pliant::ort {
 namespace {
@@ -17,9 +17,9 @@ std::array<int64_t, 2> host_release{};
 
 bool connect(const OrtApiBase& base) {
   host = base.GetApi(kApiVersion);
-  const std::vector<std::string_view> numbers = interop::split(base.GetVersionString(), '.');
+  const std::vector<std::string_view> numbers = split(base.GetVersionString(), '.');
   for (size_t i = 0; i < std::min(numbers.size(), host_release.size()); ++i)
-    host_release[i] = interop::whole_number(numbers[i]).value_or(0);
+    host_release[i] = whole_number(numbers[i]).value_or(0);
   return host != nullptr;
 }
 

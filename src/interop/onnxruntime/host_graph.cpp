@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/onnx_type.h"
+#include "base/text.h"
 #include "graph/builder.h"
-#include "interop/plain_text.h"
 
 namespace pliant::ort {
 namespace {
@@ -29,8 +29,6 @@ std::vector<std::string> names_of(const ValueList& values) {
   for (const OrtValueInfo* value : values) names.push_back(name_of(value));
   return names;
 }
-
-bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 int opset_of(const OrtGraph* graph) {
   std::vector<const char*> domains(ask(api().Graph_GetNumOperatorSets, graph));
@@ -74,7 +72,7 @@ std::vector<T> attribute_items(const OrtOpAttr* attribute, OrtOpAttrType type) {
 /// Each text of the list ends in a null.
 std::vector<std::string> attribute_texts(const OrtOpAttr* attribute) {
   const std::vector<char> bytes = attribute_items<char>(attribute, ORT_OP_ATTR_STRINGS);
-  const std::vector<std::string_view> parts = interop::split({bytes.data(), bytes.size()}, '\0');
+  const std::vector<std::string_view> parts = split({bytes.data(), bytes.size()}, '\0');
   return {parts.begin(), parts.end() - 1};
 }
 

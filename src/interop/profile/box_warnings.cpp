@@ -4,7 +4,6 @@
 
 #include "contract/formula.h"
 #include "contract/value_set.h"
-#include "interop/plain_text.h"
 #include "interop/profile/check_ranges.h"
 
 namespace pliant::interop {

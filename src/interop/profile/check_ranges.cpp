@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "contract/graph_contract.h"
 #include "interop/fixed_axis.h"
-#include "interop/plain_text.h"
 
 namespace pliant::interop {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "interop/plain_text.h"
+#include "base/text.h"
 
 namespace pliant::interop {
 namespace {

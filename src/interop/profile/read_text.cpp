@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "interop/plain_text.h"
 #include "interop/profile/literal.h"
 #include "interop/profile/profile.h"

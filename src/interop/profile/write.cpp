@@ -21,16 +21,6 @@ std::string join_each(const Items& items, std::string_view separator, const Writ
 
 std::string list_text(const InputRange& range, Corner corner) { return bracketed(*range.shapes[corner], ", "); }
 
-std::string shell_word(const std::string& word) {
-  const auto is_safe = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c >= 0x80 || std::string_view("_-./:,=[]@%+").find(c) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_safe)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 /// "a:1x3x32x32", for each input that has that corner.
 Parts entries(const Profile& profile, Corner corner) {
   Parts parts;
@@ -59,7 +49,7 @@ std::string polygraphy_flags(const Profile& profile) {
     if (entries(profile, corner).empty()) continue;
     words.push_back(corner == kRun ? "--input-shapes" : fmt::format("--trt-{}-shapes", kCornerNames[corner]));
     for (const InputRange& range : profile) {
-      if (range.shapes[corner]) words.push_back(shell_word(range.name + ":" + bracketed(*range.shapes[corner])));
+      if (range.shapes[corner]) words.push_back(shell_word(range.name + ":" + bracketed(*range.shapes[corner]), "[]"));
     }
   }
   return join(words, " ");

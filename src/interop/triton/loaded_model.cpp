@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "graph/model_data.h"
 #include "interop/engine_settings.h"
-#include "interop/plain_text.h"
 
 namespace pliant::triton {
 namespace {
@@ -30,7 +29,7 @@ int64_t default_batch(TritonModel* model) {
   constexpr const char* kKey = "default-max-batch-size";
   const Settings settings = backend_settings(ask(TRITONBACKEND_ModelBackend, model));
   if (!settings.contains(kKey)) return 0;
-  const std::optional<int64_t> rows = interop::whole_number(settings.at(kKey));
+  const std::optional<int64_t> rows = whole_number(settings.at(kKey));
   if (!rows || *rows < 0 || *rows > std::numeric_limits<int32_t>::max())
     fail("{} cannot be '{}'", kKey, settings.at(kKey));
   return *rows;
@@ -63,7 +62,7 @@ std::string model_path(TritonModel* model, const std::string& file_name) {
         "run: pliant build MODEL -o {0}model.pliant",
         folder);
   }
-  fail("{} holds no {}", folder, interop::listed(names, "or"));
+  fail("{} holds no {}", folder, listed(names, "or"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/rounding.h"
 #include "models/sam/parts.h"
 
 namespace pliant::sam {
@@ -72,7 +73,7 @@ class Encoder {
     return net_.add(x, net_.linear(y, layer + ".mlp.lin2", hidden, width_));
   }
 
-  int64_t windows_across(int64_t window) const { return (grid_ + window - 1) / window; }
+  int64_t windows_across(int64_t window) const { return divide_up(grid_, window); }
 
   Value split_into_windows(Value x, int64_t window) {
     const int64_t across = windows_across(window);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "interop/plain_text.h"
+#include "base/text.h"
 
 namespace pliant::serve {
 namespace {
@@ -70,7 +70,7 @@ void check_token(std::string_view authorization, std::string_view token) {
   if (!equal_in_any_case(authorization.substr(0, kScheme.size()), kScheme)) {
     fail_with(401, "this server needs the header 'Authorization: Bearer TOKEN'");
   }
-  if (!is_same_secret(interop::trimmed(authorization.substr(kScheme.size())), token)) {
+  if (!is_same_secret(trimmed(authorization.substr(kScheme.size())), token)) {
     fail_with(401, "the bearer token is wrong");
   }
 }

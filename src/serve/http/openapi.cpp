@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/letter_case.h"
-#include "interop/plain_text.h"
+#include "base/text.h"
 #include "serve/http/router.h"
 
 namespace pliant::serve {
@@ -28,7 +28,7 @@ void add_operation(Json& paths, const Route& route) {
   if (route.open) operation["security"] = Json::array();
   std::string path = route.path;
   if (path.ends_with("...}")) path.erase(path.size() - 4, 3);
-  for (const std::string_view segment : interop::split(path, '/')) {
+  for (const std::string_view segment : split(path, '/')) {
     if (!segment.starts_with('{')) continue;
     Json parameter = Json::parse(R"({"name": "", "in": "path", "required": true, "schema": {"type": "string"}})");
     parameter["name"] = segment.substr(1, segment.size() - 2);

@@ -19,7 +19,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/start_thread.h"
-#include "interop/plain_text.h"
+#include "base/text.h"
 #include "serve/http/guard.h"
 #include "serve/http/inflate.h"
 #include "serve/worker_pool.h"
@@ -57,7 +57,7 @@ struct Site {
 
 Fields parse_query(std::string_view query) {
   Fields fields;
-  for (const std::string_view pair : interop::split(query, '&')) {
+  for (const std::string_view pair : split(query, '&')) {
     if (pair.empty()) continue;
     std::string text(pair);
     std::ranges::replace(text, '+', ' ');

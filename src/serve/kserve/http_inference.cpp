@@ -8,6 +8,7 @@
 
 #include "base/element.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "interop/plain_text.h"
 #include "serve/kserve/tensors.h"
 #include "tasks/json_text.h"
@@ -111,7 +112,7 @@ const Json& required(const Json& object, const char* key, std::string_view kind,
   return *found;
 }
 
-int64_t whole_number(const Json& value, std::string_view what, std::string_view owner) {
+int64_t whole_number_in(const Json& value, std::string_view what, std::string_view owner) {
   if (!value.is_number_integer() || (value.is_number_unsigned() && value.get<uint64_t>() > INT64_MAX)) {
     fail("in {}, {} must be a whole number below 2^63", owner, what);
   }
@@ -127,7 +128,7 @@ const Json& parameters_of(const Json& object, std::string_view owner) {
 std::optional<int64_t> count_in(const Json& parameters, const char* key, std::string_view owner) {
   const Json* value = member(parameters, key, "number", owner);
   if (value == nullptr) return std::nullopt;
-  const int64_t count = whole_number(*value, key, owner);
+  const int64_t count = whole_number_in(*value, key, owner);
   if (count < 0) fail("in {}, {} cannot be {}", owner, key, count);
   return count;
 }
@@ -145,7 +146,7 @@ void read_input(const Json& input, const std::vector<Elements>& elements, std::s
   const std::string owner = "the input '" + name + "'";
   Shape shape;
   for (const Json& size : required(input, "shape", "array", owner))
-    shape.push_back(whole_number(size, "a size", owner));
+    shape.push_back(whole_number_in(size, "a size", owner));
   const InputHeader header = read_header(name, required(input, "datatype", "string", owner).get<std::string>(), shape);
 
   const std::optional<int64_t> size = count_in(tensor_parameters(input, owner), "binary_data_size", owner);
@@ -204,7 +205,7 @@ size_t json_length(const Request& request) {
   const std::optional<std::string_view> header = request.header(kLengthHeader);
   if (!header && request.body.empty()) fail("the request has no body");
   if (!header) return request.body.size();
-  const int64_t length = interop::whole_number(*header).value_or(-1);
+  const int64_t length = whole_number(*header).value_or(-1);
   if (length < 0 || length > std::ssize(request.body)) {
     fail("{} must be from 0 to the body's {} bytes, not '{}'", kLengthHeader, request.body.size(), *header);
   }

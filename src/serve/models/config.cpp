@@ -21,7 +21,7 @@ constexpr int64_t kMostMicroseconds = int64_t{1} << 50;
 
 std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words;
-  for (const std::string_view word : interop::split(text, ' ')) words.emplace_back(word);
+  for (const std::string_view word : split(text, ' ')) words.emplace_back(word);
   return words;
 }
 
@@ -215,8 +215,6 @@ ModelConfig read_config(std::string_view text) {
   refuse_what_is_not_served(top);
   ModelConfig config{
       .name = top.word("name"),
-      .platform = top.word("platform"),
-      .backend = top.word("backend"),
       .default_model_filename = top.word("default_model_filename"),
       .inputs = read_tensors(top, "input",
                              "name data_type format dims reshape is_shape_tensor allow_ragged_batch optional "

@@ -54,8 +54,6 @@ struct ModelConfig {
   };
 
   std::string name;
-  std::string platform;
-  std::string backend;
   std::string default_model_filename;
   VersionPolicy version_policy;
   std::optional<int64_t> max_batch_size;

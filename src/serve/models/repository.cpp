@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/identify.h"
-#include "interop/plain_text.h"
 
 namespace pliant::serve {
 namespace {
@@ -51,7 +50,7 @@ fs::path file_within(const fs::path& folder, const fs::path& name, std::string_v
 std::vector<int64_t> versions_in(const fs::path& folder) {
   std::vector<int64_t> versions;
   for (const std::string& name : folders_in(folder)) {
-    const int64_t number = interop::whole_number(name).value_or(0);
+    const int64_t number = whole_number(name).value_or(0);
     if (number > 0 && std::to_string(number) == name) versions.push_back(number);
   }
   return versions;
@@ -105,7 +104,7 @@ std::string model_file(const fs::path& version, const std::string& named) {
 void read_labels(const fs::path& folder, TensorConfig& output) {
   std::string text = read_text(file_within(folder, output.label_filename, "label_filename"));
   std::erase(text, '\r');
-  for (const std::string_view line : interop::split(text, '\n')) output.labels.emplace_back(interop::trimmed(line));
+  for (const std::string_view line : split(text, '\n')) output.labels.emplace_back(trimmed(line));
   while (!output.labels.empty() && output.labels.back().empty()) output.labels.pop_back();
 }
 

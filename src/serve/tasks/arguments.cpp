@@ -3,10 +3,10 @@
 #include <nettle/base64.h>
 
 #include <algorithm>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "formats/config.h"
 #include "tasks/json_text.h"
@@ -38,8 +38,7 @@ std::string from_base64(std::string_view text) {
 template <typename Number>
 Number number_in(const std::string& name, const std::string& text, Number least, Number most) {
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc() && end == text.data() + text.size() && number >= least && number <= most) return number;
+  if (parse_number(text, number) == std::errc() && number >= least && number <= most) return number;
   fail("{} must be a {}number from {} to {}, not '{:.40}'", name, std::is_integral_v<Number> ? "whole " : "", least,
        most, text);
 }

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/rounding.h"
 #include "base/text.h"
 #include "formats/checkpoint.h"
 #include "models/detector_files.h"
@@ -257,7 +258,7 @@ class Recogniser {
     for (int finest = 4; finest <= 16; finest *= 2) {
       int64_t cells = 0;
       for (int stride = finest; stride <= 128; stride *= 2) {
-        cells += int64_t{(canvas_.width + stride - 1) / stride} * ((canvas_.height + stride - 1) / stride);
+        cells += divide_up(canvas_.width, stride) * divide_up(canvas_.height, stride);
         if (cells == count && stride > finest) return true;
       }
     }

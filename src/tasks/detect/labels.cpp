@@ -3,13 +3,13 @@
 #include <yaml-cpp/yaml.h>
 
 #include <cctype>
-#include <charconv>
 #include <nlohmann/json.hpp>
 #include <span>
 
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/lines.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "formats/config.h"
 #include "formats/identify.h"
@@ -36,7 +36,7 @@ constexpr std::string_view kCoco =
     "potted plant,bed,,dining table,,,toilet,,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,"
     "refrigerator,,book,clock,vase,scissors,teddy bear,hair drier,toothbrush";
 
-std::string_view trimmed(std::string_view text) {
+std::string_view visible_part(std::string_view text) {
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view blank : {" ", "\t", "\r", "\n", "\x1A", "\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"}) {
@@ -47,26 +47,21 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-Labels split(std::string_view text, char separator) {
+Labels split_labels(std::string_view text, char separator) {
   Labels parts;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    parts.emplace_back(trimmed(text.substr(start, end - start)));
-    start = end + 1;
-  }
+  for (const std::string_view part : split(text, separator)) parts.emplace_back(visible_part(part));
   return parts;
 }
 
 std::optional<size_t> index_of(std::string_view text) {
   size_t index = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), index);
-  return parsed.ec == std::errc() && parsed.ptr == text.end() && index < kMostClasses ? std::optional(index)
-                                                                                      : std::nullopt;
+  return parse_number(text, index) == std::errc() && index < kMostClasses ? std::optional(index) : std::nullopt;
 }
 
 void put(Labels& labels, size_t index, std::string_view label) {
   labels.resize(std::max(labels.size(), index + 1));
-  labels[index] = trimmed(label).empty() ? label : trimmed(label);  // a space is a class in a list of characters
+  labels[index] =
+      visible_part(label).empty() ? label : visible_part(label);  // a space is a class in a list of characters
 }
 
 /// A list of names, or a dict from numbers to names or from names to numbers.
@@ -128,7 +123,7 @@ std::optional<Labels> without_numbers(std::span<const std::string> lines, size_t
   for (const std::string_view line : lines) {
     const size_t end = line.find_first_of(separators);
     if (end == std::string_view::npos || index_of(line.substr(0, end)) != labels.size()) return std::nullopt;
-    labels.emplace_back(trimmed(line.substr(end + 1)));
+    labels.emplace_back(visible_part(line.substr(end + 1)));
   }
   return labels;
 }
@@ -157,7 +152,7 @@ std::optional<Labels> as_quoted_list(const std::string& text) {
 /// commas or semicolons, and so are lines of quoted names.
 Labels from_lines(const std::vector<std::string_view>& lines) {
   Labels labels;
-  for (const std::string_view line : lines) labels.emplace_back(trimmed(line));
+  for (const std::string_view line : lines) labels.emplace_back(visible_part(line));
   std::erase_if(labels, [](const std::string& line) { return line.empty() || is_comment(line); });
   if (labels.empty()) return labels;
   const bool has_dashes = std::ranges::all_of(labels, [](const std::string& line) { return line.starts_with("- "); });
@@ -168,9 +163,9 @@ Labels from_lines(const std::vector<std::string_view>& lines) {
   }
   for (std::string& label : labels) {
     if (has_commas && label.ends_with(',')) label.pop_back();
-    label = std::string(trimmed(std::string_view(label).substr(has_dashes ? 1 : 0)));
+    label = std::string(visible_part(std::string_view(label).substr(has_dashes ? 1 : 0)));
   }
-  if (labels.size() == 1) labels = split(labels[0], labels[0].find(';') != std::string::npos ? ';' : ',');
+  if (labels.size() == 1) labels = split_labels(labels[0], labels[0].find(';') != std::string::npos ? ';' : ',');
   std::erase(labels, "");
   if (labels.empty()) return labels;
 
@@ -190,15 +185,15 @@ std::string_view bracketed_part(std::string_view text) {
     const size_t end = is_block ? text.find("*/") : text.find_first_of("\r\n");
     // In a list of characters, "#" may well come before "[".
     if (end == std::string_view::npos || end == 1) return {};
-    text = trimmed(text.substr(end + (is_block ? 2 : 0)));
+    text = visible_part(text.substr(end + (is_block ? 2 : 0)));
   }
   const auto* name_end =
       std::ranges::find_if_not(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
-  if (const std::string_view rest = trimmed({name_end, text.end()});
+  if (const std::string_view rest = visible_part({name_end, text.end()});
       name_end != text.begin() && rest.starts_with("=")) {
-    if (rest.find_first_of("\r\n") != 1) text = trimmed(rest.substr(1));
+    if (rest.find_first_of("\r\n") != 1) text = visible_part(rest.substr(1));
   }
-  const std::string_view inside = text.starts_with('(') ? trimmed(text.substr(1)) : "";
+  const std::string_view inside = text.starts_with('(') ? visible_part(text.substr(1)) : "";
   const bool is_tuple = !inside.empty() && is_quote(inside[0]) && text.ends_with(')');
   return text.starts_with('[') || text.starts_with('{') || is_tuple ? text : std::string_view();
 }
@@ -207,7 +202,17 @@ std::string_view bracketed_part(std::string_view text) {
 std::string_view without_fence(std::string_view text) {
   const size_t first_break = text.find_first_of("\r\n");
   if (!text.starts_with("```") || !text.ends_with("```") || first_break == std::string_view::npos) return text;
-  return trimmed(text.substr(first_break, text.size() - first_break - 3));
+  return visible_part(text.substr(first_break, text.size() - first_break - 3));
+}
+
+/// Text copied from a page may be indented as a whole, which matters in YAML once its first line is trimmed.
+std::string unindented(std::string_view text) {
+  const std::vector<std::string_view> lines = lines_of(text);
+  size_t margin = std::string_view::npos;
+  for (const std::string_view line : lines) margin = std::min(margin, line.find_first_not_of(' '));
+  std::string result;
+  for (const std::string_view line : lines) result.append(line.substr(std::min(margin, line.size()))).push_back('\n');
+  return result;
 }
 
 Labels parse_any_form(std::string_view text, const std::string& name) {
@@ -231,7 +236,7 @@ Labels parse_any_form(std::string_view text, const std::string& name) {
 Labels parse_labels(std::string_view text, const std::string& name) {
   if (text.find('\0') != std::string_view::npos) fail_wrong_kind(name, text, "a list of class names");
   refuse_stand_in(name, text, "a list of class names");
-  Labels labels = parse_any_form(without_fence(trimmed(text)), name);
+  Labels labels = parse_any_form(without_fence(visible_part(unindented(text))), name);
   if (labels.empty()) fail("{} names no classes", name);
   for (size_t i = 0; i < labels.size(); ++i) {
     try {
@@ -261,7 +266,7 @@ Labels own_labels(const ModelData& model) {
 }
 
 Labels coco_labels(int64_t count) {
-  Labels labels = split(kCoco, ',');
+  Labels labels = split_labels(kCoco, ',');
   if (count != std::ssize(labels)) std::erase(labels, "");
   return count == std::ssize(labels) ? labels : Labels{};
 }

@@ -5,6 +5,8 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/lines.h"
+#include "base/text.h"
+#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {
@@ -15,12 +17,6 @@ bool is_regular(const std::string& path) {
 }
 
 bool is_name(int index, const std::string& name) { return name != std::to_string(index); }
-
-std::string without_margins(std::string_view line) {
-  constexpr std::string_view kBlanks = " \t\n";
-  line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
-  return std::string(line.substr(0, line.find_last_not_of(kBlanks) + 1));
-}
 
 }  // namespace
 
@@ -35,8 +31,8 @@ ClassesFile::ClassesFile(std::string path) : path_(std::move(path)) {
   if (!is_regular(path_)) return;
   const std::string text = read_text(path_);
   int index = 0;
-  for (const std::string_view line : lines_of(text)) {
-    if (std::string name = without_margins(line); !name.empty()) names_[index] = std::move(name);
+  for (const std::string_view line : lines_of(trimmed(text))) {
+    if (const std::string_view name = trimmed(line); !name.empty()) names_[index] = name;
     ++index;
   }
 }
@@ -44,7 +40,7 @@ ClassesFile::ClassesFile(std::string path) : path_(std::move(path)) {
 void ClassesFile::check(int index, const std::string& name) const {
   const auto kept = names_.find(index);
   if (kept == names_.end() || !is_name(index, kept->second) || !is_name(index, name)) return;
-  if (kept->second == without_margins(yolo_classes({{0, name}}))) return;
+  if (composed(kept->second) == trimmed(composed(yolo_classes({{0, name}})))) return;
   fail("{} calls class {} '{}', and this run calls it '{}': choose another folder, or pass --overwrite", path_, index,
        kept->second, name);
 }

@@ -4,7 +4,6 @@
 #include <map>
 #include <string>
 
-#include "base/file.h"
 #include "tasks/folder/findings.h"
 
 // The files that training and labelling programs read.
@@ -21,24 +20,6 @@ std::string voc_xml(const Findings& findings);
 using Classes = std::map<int, std::string>;
 /// A name on each line.
 std::string yolo_classes(const Classes& classes);
-
-/// A file that is written piece by piece beside its place, and takes that place only when it is whole.
-class GrowingFile {
- public:
-  explicit GrowingFile(const std::string& path);
-  GrowingFile(const GrowingFile&) = delete;
-  GrowingFile& operator=(const GrowingFile&) = delete;
-  ~GrowingFile();
-
-  void append(std::string_view text);
-  void finish();
-
- private:
-  std::string path_;
-  /// Empty for a device or a pipe, and once the file is finished.
-  std::string draft_;
-  Descriptor file_;
-};
 
 /// A COCO data set of instances or of captions. Annotations go to `write` as they come.
 class CocoWriter {

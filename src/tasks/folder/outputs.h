@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/growing_file.h"
 #include "tasks/folder/label_files.h"
 #include "tasks/folder/listing.h"
 #include "tasks/folder/picture_task.h"

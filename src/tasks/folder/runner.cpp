@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/fail_again.h"
 #include "base/file_watch.h"
@@ -29,11 +29,9 @@ size_t thread_count() { return std::clamp<size_t>(usable_cores() / 2, 1, 8); }
 
 /// A run that only prints keeps its journal in the user's cache.
 std::string journal_in_cache(const std::string& key) {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  const bool has_cache = cache != nullptr && *cache != '\0';
-  if (!has_cache && home == nullptr) fail("there is no home folder");
-  const fs::path folder = (has_cache ? fs::path(cache) : fs::path(home) / ".cache") / "pliant/runs";
+  const fs::path cache = user_cache_folder();
+  if (cache.empty()) fail("there is no home folder");
+  const fs::path folder = cache / "runs";
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   return folder / fmt::format("{:016x}.journal", std::hash<std::string>()(key));

@@ -1,16 +1,13 @@
 #include "tasks/label/export.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <memory>
 #include <numbers>
 #include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {
@@ -18,19 +15,8 @@ namespace {
 constexpr const char* kClassesFile = "classes.txt";
 constexpr int kCircleCorners = 64;
 
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 /// Labels that look the same are one class: stray blanks go, and accents are spelled in one way.
-std::string class_of(const std::string& label) {
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> composed(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(label.c_str())), std::free);
-  std::string name = composed ? reinterpret_cast<const char*>(composed.get()) : label;
-  constexpr const char* kBlanks = " \t\r\n";
-  name.erase(name.find_last_not_of(kBlanks) + 1);
-  return name.erase(0, name.find_first_not_of(kBlanks));
-}
+std::string class_of(const std::string& label) { return std::string(trimmed(composed(label))); }
 
 /// The top left and bottom right corners.
 std::pair<Place, Place> extent_of(const Outline& points) {

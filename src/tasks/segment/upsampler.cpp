@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/rounding.h"
 #include "graph/builder.h"
 #include "graph/model_data.h"
 #include "tasks/segment/run_writer.h"
@@ -55,7 +56,7 @@ Model upsampling_model(int64_t side) {
 }
 
 Tensor table_of(const std::vector<MaskTracer::Taps>& taps) {
-  const int64_t words = (std::ssize(taps) + kWord - 1) / kWord;
+  const int64_t words = divide_up(std::ssize(taps), kWord);
   Tensor table(DType::kF32, {2 * kTaps, words, kWord});
   const std::span<float> values = table.values<float>();
   std::ranges::fill(values, 0.0F);

@@ -3,6 +3,7 @@
 #include "backends/cuda/codegen/function_writer.h"
 #include "backends/cuda/codegen/operations.h"
 #include "base/fail.h"
+#include "base/rounding.h"
 #include "plan/scalar.h"
 
 namespace pliant::cuda {
@@ -203,7 +204,7 @@ KernelLaunch MapGenerator::launch(const MapLayout& layout, Pointer result) {
   const Variant& variant = found->second;
 
   const int64_t in_block = space_.stages > 0 ? layout.teams : layout.team_size * layout.items;
-  const int64_t blocks = (sizes_(variant.items) + in_block - 1) / in_block;
+  const int64_t blocks = divide_up(sizes_(variant.items), in_block);
   if (blocks > kLargestAxis) fail_device("a step with {} items is too large for one launch", sizes_(variant.items));
   return {.name = kernel_name(space_),
           .source = variant.source,

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/text.h"
 
 namespace pliant::cuda {
 namespace {
@@ -30,7 +31,7 @@ Device::Device(int index) : index_(index) {
   int count = 0;
   check(api.device_count(&count), "count the GPUs");
   if (index < 0 || index >= count)
-    fail_device("there is no cuda:{}; the driver finds {} GPU{}", index, count, count == 1 ? "" : "s");
+    fail_device("there is no cuda:{}; the driver finds {}", index, counted(count, "GPU"));
   check(api.device_get(&handle_, index), "open the GPU");
   std::array<char, 256> name{};
   check(api.device_name(name.data(), name.size() - 1, handle_), "read the GPU's name");

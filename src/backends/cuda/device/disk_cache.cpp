@@ -7,22 +7,17 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 
+#include "base/environment.h"
 #include "base/log.h"
 
 namespace pliant::cuda {
 namespace {
 
 constexpr size_t kDigestLength = 32;
-
-void make_folders(const std::string& folder) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = folder.find('/', end + 1);
-    mkdir(folder.substr(0, end).c_str(), 0777);
-  }
-}
 
 }  // namespace
 
@@ -32,7 +27,8 @@ std::string digest_of(std::string_view bytes) {
 }
 
 bool write_whole_file(const std::string& folder, const std::string& name, std::string_view bytes) {
-  make_folders(folder);
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
   const std::string path = folder + "/" + name;
   std::string draft = path + ".XXXXXX";
   const int file = mkstemp(draft.data());
@@ -45,11 +41,8 @@ bool write_whole_file(const std::string& folder, const std::string& name, std::s
 }
 
 DiskCache DiskCache::of_user() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0') {
-    return DiskCache(fmt::format("{}/pliant/kernels", cache));
-  }
-  const char* home = std::getenv("HOME");
-  return DiskCache(home != nullptr && *home != '\0' ? fmt::format("{}/.cache/pliant/kernels", home) : "");
+  const std::string cache = user_cache_folder();
+  return DiskCache(cache.empty() ? "" : cache + "/kernels");
 }
 
 // A file is the digest of the entry, and then the entry.

@@ -4,9 +4,9 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <sstream>
 
+#include "base/environment.h"
 #include "base/fail.h"
 
 namespace pliant::cuda {
@@ -45,8 +45,7 @@ void* open_in(const std::string& folders, const std::string& file) {
 }
 
 bool is_on_library_path(const std::string& file) {
-  const char* setting = std::getenv("LD_LIBRARY_PATH");
-  std::istringstream folders(setting == nullptr ? "" : setting);
+  std::istringstream folders(variable("LD_LIBRARY_PATH"));
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (access(fmt::format("{}/{}", folder, file).c_str(), R_OK) == 0) return true;
   }

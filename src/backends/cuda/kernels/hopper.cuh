@@ -125,9 +125,6 @@ __device__ __forceinline__ void mbarrier_wait(unsigned barrier, unsigned parity)
 
 // The copy engine. Each load counts its bytes on `barrier`; coordinates go from the innermost axis outwards.
 
-// Makes ordinary stores to shared memory visible to the copy engine and to wgmma.
-__device__ __forceinline__ void async_proxy_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
 __device__ __forceinline__ void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/cuda/narrow_types.h"
+#include "base/rounding.h"
 #include "shape/index_map.h"
 
 namespace pliant::cuda {
@@ -86,7 +87,7 @@ std::optional<PlainStores> match_plain_stores(const Plan& plan, const Step& step
 
 Pointer LibraryStep::scratch(size_t bytes) {
   const Pointer start = Pointer::workspace() + static_cast<int64_t>(launches_.workspace_bytes);
-  launches_.workspace_bytes += (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
+  launches_.workspace_bytes += aligned(bytes);
   return start;
 }
 
@@ -120,7 +121,7 @@ Pointer LibraryStep::copy(BufferId buffer, DType type, const generated::PadArgum
                             "extern \"C\" __global__ void pliant_pad(const __grid_constant__ PadArguments args) {{\n"
                             "  pad_and_convert<{}, {}, {}>(args);\n}}\n",
                             format_of(context_.plan.buffer(buffer).type), format_of(type), pads),
-      .grid = {static_cast<unsigned>((args.count + kDirectThreads - 1) / kDirectThreads), 1, 1},
+      .grid = {static_cast<unsigned>(divide_up(args.count, kDirectThreads)), 1, 1},
       .threads = kDirectThreads,
       .parameters = {Parameter::late([=](const Addresses& addresses) {
         generated::PadArguments placed = args;
