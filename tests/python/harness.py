@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,16 @@ def pliant_json(*words, **options):
 
 def noise(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+@contextmanager
+def torch_if_present():
+    """For a file's imports. The quick tests have no PyTorch, and deselect the tests that need it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
 
 
 def command_names():

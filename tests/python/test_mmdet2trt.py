@@ -9,18 +9,15 @@ import pytest
 
 import harness
 from detections import assert_same_objects, listed, save_blocks
-from harness import ROOT, onnxruntime_outputs
+from harness import ROOT, onnxruntime_outputs, torch_if_present
 from mmdetection_files import VERSION_2, VERSION_3, pick_boxes, state_dict
 from pliant import InputError, ShapeError
 from test_yolov3 import FRUIT, NETWORK, bare_network, expected
 
-try:
+with torch_if_present():
     import torch
 
     from pliant.mmdet import create_wrap_detector, inference_detector, init_trt_model, mmdet2trt
-except ModuleNotFoundError as error:  # the quick tests have no PyTorch, and deselect all of these
-    if error.name != "torch":
-        raise
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("error::UserWarning")]
 

@@ -13,19 +13,16 @@ import warnings
 import pytest
 
 import harness
-from harness import ROOT
+from harness import ROOT, torch_if_present
 from pliant import InputError
 from torch_modules import Pair, assert_alike, dynamic_axes, module_of, saved_and_loaded, small_network
 
-try:
+with torch_if_present():
     import torch
     from torch import nn
     from torch.nn import functional
 
     from pliant.torch import ConversionError, ModuleError, torch2trt
-except ModuleNotFoundError as error:  # the quick tests have no PyTorch, and deselect all of these
-    if error.name != "torch":
-        raise
 
 pytestmark = [
     pytest.mark.full,

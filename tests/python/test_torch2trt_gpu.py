@@ -2,16 +2,14 @@
 
 import pytest
 
+from harness import torch_if_present
 from torch_modules import assert_alike, module_of, saved_and_loaded, small_network
 
-try:
+with torch_if_present():
     import torch
     from torch.nn import functional
 
     from pliant.torch import torch2trt
-except ModuleNotFoundError as error:  # the quick tests have no PyTorch, and deselect all of these
-    if error.name != "torch":
-        raise
 
 pytestmark = [
     pytest.mark.full,

@@ -7,18 +7,16 @@ import warnings
 import numpy as np
 import pytest
 
+from harness import torch_if_present
 from pliant import InputError, ShapeError
 from torch_modules import assert_alike, dynamic_axes, module_of, saved_and_loaded
 
-try:
+with torch_if_present():
     import torch
     from torch import nn
     from torch.nn import functional
 
     from pliant.torch import torch2trt
-except ModuleNotFoundError as error:  # the quick tests have no PyTorch, and deselect all of these
-    if error.name != "torch":
-        raise
 
 pytestmark = [
     pytest.mark.full,

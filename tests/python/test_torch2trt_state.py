@@ -4,18 +4,15 @@ import copy
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, torch_if_present
 from pliant import Engine, InputError
 from torch_modules import Pair, assert_alike, saved_and_loaded, small_network
 
-try:
+with torch_if_present():
     import torch
     from torch import nn
 
     from pliant.torch import TRTModule, torch2trt
-except ModuleNotFoundError as error:  # the quick tests have no PyTorch, and deselect all of these
-    if error.name != "torch":
-        raise
 
 pytestmark = [
     pytest.mark.full,

@@ -3,14 +3,13 @@
 import collections
 import io
 
-try:
+from harness import torch_if_present
+
+with torch_if_present():
     import torch
     from torch import nn
 
     from pliant.torch import TRTModule
-except ModuleNotFoundError as error:  # the quick tests have no PyTorch, and deselect all of these
-    if error.name != "torch":
-        raise
 
 Pair = collections.namedtuple("Pair", "low high")
 
