@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "base/fail.h"
+#include "base/unicode.h"
 #include "cli/options.h"
 #include "cli/pictures.h"
-#include "tasks/unicode.h"
 
 namespace pliant::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "tasks/unicode.h"
+#include "base/unicode.h"
 
 namespace pliant {
 

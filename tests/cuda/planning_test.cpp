@@ -2,6 +2,7 @@
 
 #include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/dependencies.h"
+#include "backends/cuda/divisor.h"
 #include "cuda/compile_all.h"
 #include "cuda/plan_cases.h"
 
@@ -162,7 +163,7 @@ TEST(Dependencies, FollowTheDataAndTheMemoryThatIsUsedAgain) {
 
 TEST(Divisor, DividesEveryNumberThatFitsExactly) {
   for (const int64_t value : {1L, 2L, 3L, 7L, 14L, 641L, 4096L, 65537L, (1L << 30) + 1, kLargestAxis}) {
-    const cuda::Divisor divisor = cuda::Divisor::of(value);
+    const common::Divisor divisor = cuda::divisor_of(value);
     const int64_t last_multiple = kLargestAxis / value * value;
     for (const int64_t number : {0L, value - 1, value, last_multiple - 1, last_multiple, kLargestAxis}) {
       EXPECT_EQ(static_cast<uint64_t>(number) * divisor.multiplier >> divisor.shift, number / value)

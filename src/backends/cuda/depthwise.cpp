@@ -4,10 +4,12 @@
 
 #include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/codegen/epilogue.h"
+#include "backends/cuda/divisor.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/kernels/conv_depthwise_arguments.cuh"
 #include "backends/cuda/narrow_types.h"
 #include "backends/cuda/problem.h"
+#include "base/rounding.h"
 #include "plan/interpret.h"
 
 namespace pliant::cuda {
@@ -36,13 +38,13 @@ class Depthwise final : public StepKernel {
     const DType type = context_.plan.buffer(view.buffer).type;
     int strip = sizes.dilation[2] > 1 ? 1 : sizes.stride[2] > 1 || type == DType::kF32 ? 2 : 4;
     while (strip > 1 && sizes.pixels() * runs / strip < kEnoughThreads * context_.target.multiprocessors) strip /= 2;
-    const int strips = (sizes.output[2] + strip - 1) / strip;
+    const int strips = divide_up(sizes.output[2], strip);
     const depthwise::Arguments args{nullptr,
                                     nullptr,
                                     static_cast<int>(lines * strips * runs),
-                                    hopper_divisor(runs),
-                                    hopper_divisor(strips),
-                                    hopper_divisor(sizes.output[1]),
+                                    divisor_of(runs),
+                                    divisor_of(strips),
+                                    divisor_of(sizes.output[1]),
                                     sizes.input[1],
                                     sizes.input[2],
                                     sizes.output[2],

@@ -5,6 +5,7 @@
 #include "backends/cuda/codegen/arguments.h"
 #include "backends/cuda/codegen/epilogue.h"
 #include "backends/cuda/device/driver.h"
+#include "backends/cuda/divisor.h"
 #include "backends/cuda/hopper_choice.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/hopper_step.h"
@@ -68,11 +69,11 @@ bool gather_windows(HopperStep& step, StepLaunches& result) {
                                      nullptr,
                                      narrow(runs),
                                      narrow(depth),
-                                     hopper_divisor(runs_per_row),
-                                     hopper_divisor(problem.channels),
-                                     hopper_divisor(x.filter),
-                                     hopper_divisor(x.output),
-                                     hopper_divisor(y.output),
+                                     divisor_of(runs_per_row),
+                                     divisor_of(problem.channels),
+                                     divisor_of(x.filter),
+                                     divisor_of(x.output),
+                                     divisor_of(y.output),
                                      narrow(x.stride),
                                      narrow(y.stride),
                                      narrow(x.pad_before),

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cuda/codegen/arguments.h"
+#include "backends/cuda/divisor.h"
 #include "backends/cuda/hopper_weights.h"
 #include "base/rounding.h"
 
@@ -46,7 +46,7 @@ bool set_windows(const GemmProblem& problem, GemmLayout& layout) {
 
   hopper::GemmArguments& args = layout.arguments;
   args.windowed = problem.is_windowed() ? 1 : 0;
-  args.pitch = hopper_divisor(pitch), args.lines = hopper_divisor(lines);
+  args.pitch = divisor_of(pitch), args.lines = divisor_of(lines);
   args.output_width = narrow(x.output), args.output_height = narrow(y.output);
   args.stride_x = narrow(x.stride), args.stride_y = narrow(y.stride);
   args.pad_x = narrow(x.pad_before), args.pad_y = narrow(y.pad_before);
@@ -73,12 +73,12 @@ bool set_grid(const GemmProblem& problem, int multiprocessors, GemmLayout& layou
   if (tiles * choice.splits > kMostPositions / 2 || choice.splits > args.loads) return false;
 
   args.rows = narrow(problem.rows()), args.columns = narrow(problem.columns);
-  args.column_tiles = hopper_divisor(column_tiles);
+  args.column_tiles = divisor_of(column_tiles);
   args.tiles = narrow(tiles);
-  args.group_columns = hopper_divisor(problem.group_columns > 0 ? problem.group_columns : problem.columns);
+  args.group_columns = divisor_of(problem.group_columns > 0 ? problem.group_columns : problem.columns);
   args.group_channels = problem.group_columns > 0 ? narrow(problem.channels) : 0;
   args.share_weights = down - 1, args.share_input = across - 1;
-  args.splits = hopper_divisor(choice.splits);
+  args.splits = divisor_of(choice.splits);
   layout.cluster = down * across * choice.splits;
   const int resident = usable_multiprocessors(multiprocessors, layout.cluster) * choice.blocks_per_sm / layout.cluster;
   layout.blocks = layout.cluster * (choice.tile.split ? args.tiles : std::min(args.tiles, resident));
@@ -158,11 +158,6 @@ std::string gemm_tile_type(const GemmTile& tile, int chunk, bool leaves_room) {
   // Tiles of one warpgroup leave registers anyway, and those of three have none to spare.
   const bool spares_registers = leaves_room && tile.groups == 2 && tile.blocks_per_sm == 1;
   return type + (tile.split ? "true" : "false") + (spares_registers ? ", 512>" : ">");
-}
-
-hopper::Divisor hopper_divisor(int64_t value) {
-  const Divisor divisor = Divisor::of(value);
-  return {divisor.value, divisor.multiplier, divisor.shift};
 }
 
 }  // namespace pliant::cuda

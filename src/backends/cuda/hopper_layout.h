@@ -84,6 +84,4 @@ int usable_multiprocessors(int multiprocessors, int cluster);
 /// The C++ type of the tile, for the kernel's source.
 std::string gemm_tile_type(const GemmTile& tile, int chunk, bool leaves_room = false);
 
-hopper::Divisor hopper_divisor(int64_t value);
-
 }  // namespace pliant::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/codegen/epilogue.h"
+#include "backends/cuda/divisor.h"
 #include "backends/cuda/hopper_kernels.h"
 #include "backends/cuda/hopper_step.h"
 #include "backends/cuda/hopper_weights.h"
@@ -52,8 +53,8 @@ class HopperStem final : public StepKernel {
                                      narrow(y.output),
                                      narrow(x.pad_before),
                                      narrow(y.pad_before),
-                                     hopper_divisor(tiles_x),
-                                     hopper_divisor(tiles_y),
+                                     divisor_of(tiles_x),
+                                     divisor_of(tiles_y),
                                      narrow(tiles)};
     const Pointer weights = packed_weights(context_, WeightLayout::kStem);
     BoundEpilogue epilogue = epilogue_.bind(binding);

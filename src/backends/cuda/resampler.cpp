@@ -6,6 +6,7 @@
 
 #include "backends/cuda/device/handles.h"
 #include "backends/cuda/kernels/resample_arguments.cuh"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 namespace {
@@ -109,7 +110,7 @@ class CudaResampler final : public Resampler {
   }
 
   void launch(CUfunction function, unsigned width, unsigned height, generated::ResampleArguments& arguments) {
-    const unsigned blocks = (width + kResampleThreads - 1) / kResampleThreads;
+    const unsigned blocks = divide_up(width, kResampleThreads);
     const CUlaunchConfig config{blocks, height, 1, kResampleThreads, 1, 1, 0, stream_.get(), nullptr, 0};
     void* parameter = &arguments;
     check(driver().launch_kernel(&config, function, &parameter, nullptr), "resize a picture");

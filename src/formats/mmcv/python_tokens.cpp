@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/lines.h"
+#include "base/unicode.h"
 
 namespace pliant::mmcv {
 namespace {
@@ -15,14 +16,6 @@ constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0 || c == '_' || (c & 0x80) != 0; }
-
-std::string utf8_of(uint32_t code) {
-  if (code < 0x80) return {static_cast<char>(code)};
-  const int more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  std::string bytes{static_cast<char>((0xFF80 >> more) | (code >> (6 * more)))};
-  for (int i = more - 1; i >= 0; --i) bytes += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-  return bytes;
-}
 
 class Tokeniser {
  public:
@@ -111,8 +104,11 @@ class Tokeniser {
     const std::string_view digits = rest_.substr(0, c == 'x' ? 2 : c == 'u' ? 4 : c == 'U' ? 8 : 0);
     uint32_t code = 0;
     if (digits.empty() || std::from_chars(digits.begin(), digits.end(), code, 16).ptr != digits.end()) return {'\\', c};
+    if (code > 0x10FFFF) return {'\\', c};
     take(digits.size());
-    return utf8_of(code);
+    std::string letter;
+    append_utf8(letter, code);
+    return letter;
   }
 
   void string(const std::string& prefix) {

@@ -4,9 +4,9 @@
 
 #include "base/fail.h"
 #include "base/fail_again.h"
+#include "base/unicode.h"
 #include "formats/onnx/message.h"
 #include "serve/kserve/tensors.h"
-#include "tasks/unicode.h"
 
 namespace pliant::serve {
 namespace {

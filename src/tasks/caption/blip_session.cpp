@@ -5,6 +5,7 @@
 
 #include "base/onnx_type.h"
 #include "base/parallel.h"
+#include "base/rounding.h"
 #include "graph/model_data.h"
 #include "models/blip/blip.h"
 
@@ -101,7 +102,7 @@ void BlipSession::lay_out(int64_t pictures, int64_t beams, int64_t slots) {
         const Shape& shape = sizes.at(port.name);
         char* data = has_memory ? static_cast<char*>(memory_.data()) + end : nullptr;
         if (has_memory) tensors[port.name] = Tensor(port.type, shape, data, nullptr, memory_.location());
-        end += (element_count(shape) * size_of(port.type) + kAlignment - 1) / kAlignment * kAlignment;
+        end += round_up(element_count(shape) * size_of(port.type), kAlignment);
       }
     };
     place(encoder, results[0], encoded_);

@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/unicode.h"
 #include "formats/hub/repository.h"
 #include "formats/identify.h"
 #include "graph/model_data.h"
@@ -12,7 +13,6 @@
 #include "tasks/caption/blip_session.h"
 #include "tasks/caption/word_piece.h"
 #include "tasks/picture/feed.h"
-#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {

@@ -8,9 +8,9 @@
 #include "base/fail.h"
 #include "base/lines.h"
 #include "base/log.h"
+#include "base/unicode.h"
 #include "formats/config.h"
 #include "formats/identify.h"
-#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/rounding.h"
 #include "pliant/detect.h"
 
 namespace pliant::detect {
@@ -267,7 +268,7 @@ Placement place(Size picture, Preparation preparation, const Inputs& inputs, std
   if (preparation.square_canvas) wanted.width = wanted.height = std::max(wanted.width, wanted.height);
   const int multiple = preparation.canvas_multiple;
   const Size canvas =
-      inputs.canvas_for(both(wanted, [&](int length) { return (length + multiple - 1) / multiple * multiple; }));
+      inputs.canvas_for(both(wanted, [&](int length) { return static_cast<int>(round_up(length, multiple)); }));
   if (size.width > canvas.width || size.height > canvas.height) {
     size = both(fitted(size, canvas, false), [](int length) { return std::max(length, 1); });
   }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/text.h"
-#include "tasks/unicode.h"
+#include "base/unicode.h"
 
 namespace pliant {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "tasks/folder/covered_area.h"
 #include "tasks/folder/describe.h"
 #include "tasks/folder/outline.h"
 #include "tasks/json_text.h"
-#include "tasks/unicode.h"
 
 namespace pliant {
 namespace {

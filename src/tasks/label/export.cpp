@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "tasks/unicode.h"
+#include "base/unicode.h"
 
 namespace pliant {
 namespace {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/rounding.h"
+
 namespace pliant::jpeg {
 namespace {
 
@@ -125,7 +127,7 @@ bool Slicer::find_rows(int end) {
 
 bool Slicer::restart() {
   const size_t index = known_units_ / scan_.units_between_restarts - 1;
-  position_ = (position_ + 7) / 8 * 8;
+  position_ = round_up(position_, 8);
   predictions_ = {};
   return index < restart_positions_.size() && restart_positions_[index] == position_;
 }

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <vector>
 
-#include "tasks/unicode.h"
+#include "base/unicode.h"
 
 namespace pliant {
 namespace {

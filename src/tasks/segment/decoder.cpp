@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/rounding.h"
 #include "graph/model_data.h"
 #include "models/sam/sam.h"
 #include "tasks/segment/mask_tracer.h"
@@ -116,8 +117,8 @@ size_t SamDecoder::objects_per_call(const Kind& kind, size_t objects) const {
   const RunPlan plan = engine_.engine().prepare(shapes_for(kind, kProbeObjects), values());
   const size_t bytes = plan.arena_bytes + element_count(plan.outputs.at(convention_.logits)) * sizeof(float);
   const size_t most = std::max<size_t>(1, kDecoderBytes * kProbeObjects / bytes);
-  const size_t calls = (objects + most - 1) / most;
-  return (objects + calls - 1) / calls;
+  const size_t calls = divide_up(objects, most);
+  return divide_up(objects, calls);
 }
 
 Tensors SamDecoder::features_of(const EncodedPicture& picture) const {

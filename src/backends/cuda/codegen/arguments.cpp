@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <bit>
+#include "backends/cuda/divisor.h"
+#include "base/rounding.h"
 
 namespace pliant::cuda {
 
@@ -23,13 +24,6 @@ std::string format_of(DType storage) {
     case DType::kF64: return "Double";
   }
   return "";
-}
-
-Divisor Divisor::of(int64_t value) {
-  const auto divisor = static_cast<uint64_t>(std::max<int64_t>(value, 1));
-  const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
-  return {static_cast<int32_t>(divisor), static_cast<uint32_t>(((uint64_t{1} << shift) + divisor - 1) / divisor),
-          shift};
 }
 
 std::string ArgumentList::add(Field field) {
@@ -62,7 +56,7 @@ std::string ArgumentList::declarations() const {
 Parameter ArgumentList::bind(Sizes& sizes, Constants& constants, Pointer result) const {
   std::string bytes;
   std::vector<std::pair<size_t, Pointer>> pointers;
-  const auto align = [&](size_t alignment) { bytes.resize((bytes.size() + alignment - 1) / alignment * alignment); };
+  const auto align = [&](size_t alignment) { bytes.resize(round_up(bytes.size(), alignment)); };
   const auto append = [&]<typename T>(const T& value) {
     align(alignof(T));
     bytes.append(reinterpret_cast<const char*>(&value), sizeof(T));
@@ -78,7 +72,7 @@ Parameter ArgumentList::bind(Sizes& sizes, Constants& constants, Pointer result)
     } else if (field.kind == Kind::kFault) {
       append_pointer({Pointer::kFault});
     } else if (field.kind == Kind::kDivisor) {
-      append(Divisor::of(sizes(field.dim)));
+      append(divisor_of(sizes(field.dim)));
     } else if (field.kind == Kind::kIndex && !wide_) {
       append(static_cast<int32_t>(sizes(field.dim)));
     } else {

@@ -11,16 +11,6 @@ namespace pliant::cuda {
 /// The name in kernels/pack.cuh of a type's format.
 std::string format_of(DType storage);
 
-/// As in kernels/scalar.cuh.
-struct Divisor {
-  int32_t value = 1;
-  uint32_t multiplier = 0;
-  int32_t shift = 0;
-
-  /// For a value from 1 to 2^31 - 1.
-  static Divisor of(int64_t value);
-};
-
 /// The fields of a generated struct: the addresses and sizes that its code uses. Each method adds one if need be, and
 /// returns its name. Names count up in the order of first use, so steps of one form get one source.
 class ArgumentList {

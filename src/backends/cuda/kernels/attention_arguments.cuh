@@ -9,6 +9,7 @@ constexpr int kMergeThreads = 128;
 constexpr int kMergeLanes = 8;  // for each four columns of an output
 
 // Division of a number under 2^31 by `value`, as a multiplication and a shift.
+// Unlike common::Divisor, it needs only the high half of the product.
 struct Divisor {
   unsigned value;
   unsigned multiplier;

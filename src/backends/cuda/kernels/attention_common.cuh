@@ -3,8 +3,11 @@
 #pragma once
 
 #include "attention_arguments.cuh"
+#include "common.cuh"
 
 namespace attention {
+
+using common::quick_exp2;
 
 constexpr unsigned kAllLanes = 0xffffffff;
 constexpr float kLog2e = 1.4426950408889634f;
@@ -29,13 +32,8 @@ constexpr int kPartialFloats = round_up(Config::kValueSize, 4) + 4;
 
 __device__ __forceinline__ float minus_infinity() { return __uint_as_float(0xff800000); }
 
-__device__ __forceinline__ float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
 // Subtracting first keeps masks such as -3e38 from overflowing.
-__device__ __forceinline__ float exp_of_difference(float a, float b) { return fast_exp2((a - b) * kLog2e); }
+__device__ __forceinline__ float exp_of_difference(float a, float b) { return quick_exp2((a - b) * kLog2e); }
 
 __device__ __forceinline__ float to_float(float x) { return x; }
 __device__ __forceinline__ float to_float(BFloat16 x) { return __uint_as_float(unsigned(x.bits) << 16); }
@@ -56,9 +54,8 @@ __device__ __forceinline__ void store_as(BFloat16* target, float x) {
 
 // Lets the next kernel start, and waits until the previous one's results can be read.
 __device__ __forceinline__ void join_dependent_launch() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
-#endif
+  common::let_next_kernel_start();
+  common::wait_for_previous_kernel();
 }
 
 // Takes the lowest digit, in base `divisor`, off `number`.

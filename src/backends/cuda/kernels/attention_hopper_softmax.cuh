@@ -40,7 +40,7 @@ class OnlineSoftmax {
       maximum = row_maximum(maximum) * scale;
       if constexpr (!kFirst) {
         maximum = fmaxf(maximum, reference_[half]);
-        factors[half] = fast_exp2(reference_[half] - maximum);
+        factors[half] = quick_exp2(reference_[half] - maximum);
         sums_[half] *= factors[half];
       }
       reference_[half] = maximum;
@@ -53,7 +53,7 @@ class OnlineSoftmax {
     for (int i = 0; i < kScores; ++i) {
       const int half = half_of(i);
       const float offset = kRelative ? fmaf(rows[i / kRowScores][half], scale, -reference_[half]) : -reference_[half];
-      scores[i] = fast_exp2(fmaf(scores[i], scale, offset));
+      scores[i] = quick_exp2(fmaf(scores[i], scale, offset));
       tile_sums_[half] = i < 4 && i % 2 == 0 ? scores[i] : tile_sums_[half] + scores[i];
     }
   }

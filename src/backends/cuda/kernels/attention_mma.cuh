@@ -188,7 +188,7 @@ class KeyTile {
         float& reference = tiles[t].reference[half];
         const float raised =
             fmaxf(reference, row_maximum(highest[t][half]) * (Config::kHasBias ? 1.0f : scale_ * kLog2e));
-        factors[half] = Config::kHasBias ? exp_of_difference(reference, raised) : fast_exp2(reference - raised);
+        factors[half] = Config::kHasBias ? exp_of_difference(reference, raised) : quick_exp2(reference - raised);
         reference = raised;
       }
       if constexpr (!Config::kOneTile) scale_rows(tiles[t].outputs, factors);
@@ -200,7 +200,7 @@ class KeyTile {
     if constexpr (Config::kHasBias) return exp_of_difference(score, reference);
     const float offset =
         kRelative ? fmaf(tile.terms.row(index_, value / kRowScores, half_of(value)), scale, -reference) : -reference;
-    return fast_exp2(fmaf(score, scale, offset));
+    return quick_exp2(fmaf(score, scale, offset));
   }
 
   template <bool kMasked>

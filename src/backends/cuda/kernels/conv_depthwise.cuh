@@ -13,8 +13,8 @@ struct Axis {
 };
 
 // Returns the remainder, and leaves the quotient in `number`.
-PLIANT_INLINE int take_digit(int& number, const hopper::Divisor& base) {
-  const int rest = generated::quotient(number, generated::Divisor{base.value, base.multiplier, base.shift});
+PLIANT_INLINE int take_digit(int& number, const common::Divisor& base) {
+  const int rest = common::quotient(number, base);
   const int digit = number - rest * base.value;
   number = rest;
   return digit;
@@ -25,7 +25,7 @@ PLIANT_INLINE void convolve(const Arguments& args, const Epilogue& epilogue) {
   using Run = generated::Pack<Format, 8>;
   constexpr int kSpan = (kStrip - 1) * X::kStride + (X::kFilter - 1) * X::kDilation + 1;
   const generated::Array<Format> input{args.input}, filter{args.weights};
-  generated::let_next_kernel_start();
+  common::let_next_kernel_start();
 
   const int item = blockIdx.x * kThreads + threadIdx.x, channels = 8 * args.runs.value;
   int image = item;
@@ -44,7 +44,7 @@ PLIANT_INLINE void convolve(const Arguments& args, const Epilogue& epilogue) {
   };
 #pragma unroll
   for (int dy = 0; dy < (kReadsEarly ? Y::kFilter : 1); ++dy) read_weights(dy);
-  generated::wait_for_previous_kernel();
+  common::wait_for_previous_kernel();
   if (item >= args.items) return;
 
   const auto column_operands = epilogue.load_column(channel);

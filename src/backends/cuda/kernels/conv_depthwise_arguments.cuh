@@ -1,7 +1,7 @@
 // The arguments of the depthwise convolution. The host includes this file too.
 #pragma once
 
-#include "gemm_arguments.cuh"
+#include "divisor.cuh"
 
 namespace depthwise {
 
@@ -9,7 +9,7 @@ struct Arguments {
   char* input;    // dense NHWC, of fewer than 2^31 elements
   char* weights;  // [tap][channel]
   int items;
-  hopper::Divisor runs, strips, output_height;  // runs of 8 channels in a pixel; strips in a line
+  common::Divisor runs, strips, output_height;  // runs of 8 channels in a pixel; strips in a line
   int height, width, output_width, pad_x, pad_y;
 };
 

@@ -37,7 +37,7 @@ struct StemPlace {
 
 template <typename Tile>
 __device__ __forceinline__ StemPlace stem_place(const StemArguments& args, int tile) {
-  const int line = divide(tile, args.tiles_x), image = divide(line, args.tiles_y);
+  const int line = quotient(tile, args.tiles_x), image = quotient(line, args.tiles_y);
   return {image, (line - image * args.tiles_y.value) * kStemTileHeight,
           (tile - line * args.tiles_x.value) * kStemTileWidth};
 }

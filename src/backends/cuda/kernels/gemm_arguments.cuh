@@ -1,14 +1,11 @@
 // The arguments of the Hopper product and convolution kernels. The host includes this file too.
 #pragma once
 
+#include "divisor.cuh"
+
 namespace hopper {
 
-// Divides numbers below 2^31 with one multiplication.
-struct Divisor {
-  int value;
-  unsigned multiplier;
-  int shift;
-};
+using common::Divisor;
 
 // A convolution is a product whose rows are "positions": the corners of the filter's windows, in NHWC order.
 // Its depth is walked in steps of one filter tap and one chunk of channels, the taps running fastest.

@@ -10,10 +10,6 @@
 
 namespace hopper {
 
-__device__ __forceinline__ int divide(int number, const Divisor& divisor) {
-  return static_cast<unsigned long long>(unsigned(number)) * divisor.multiplier >> divisor.shift;
-}
-
 // The run in the 32 columns numbered `group`, of the thread's upper (0) or lower (1) row.
 template <int kCount>
 __device__ __forceinline__ void take_run(const float (&sums)[kCount], int group, int half, float (&run)[8]) {
@@ -38,8 +34,8 @@ __device__ __forceinline__ Value from_lane(const Value& value, int lane) {
 __device__ __forceinline__ int output_row(const GemmArguments& args, int position) {
   int row = position;
   if (args.taps > 1) {
-    const int line = divide(position, args.pitch), x = position - line * args.pitch.value;
-    const int image = divide(line, args.lines), y = line - image * args.lines.value;
+    const int line = quotient(position, args.pitch), x = position - line * args.pitch.value;
+    const int image = quotient(line, args.lines), y = line - image * args.lines.value;
     if (x >= args.output_width || y >= args.output_height) return -1;
     row = (image * args.output_height + y) * args.output_width + x;
   }
@@ -113,7 +109,7 @@ struct SplitTileWriter {
   typename Epilogue::Element elements[kRounds];
 
   static __device__ __forceinline__ int expected_bytes(const Divisor& splits) {
-    return divide(kPieces - cluster_rank() + splits.value - 1, splits) * (splits.value - 1) * kPieceBytes;
+    return quotient(kPieces - cluster_rank() + splits.value - 1, splits) * (splits.value - 1) * kPieceBytes;
   }
 
   __device__ __forceinline__ void begin(const Epilogue& epilogue, const GemmArguments& args, int warp,
@@ -140,7 +136,7 @@ struct SplitTileWriter {
 #pragma unroll
     for (int run = 0; run < kRuns; ++run) {
       const int piece = run * kWarps + warp;
-      const int first = divide(piece, splits) * splits.value, owner = piece - first;
+      const int first = quotient(piece, splits) * splits.value, owner = piece - first;
       const unsigned slot = inbox + (first + cluster_rank()) * kPieceBytes;
       float v[8];
       take_run(sums, run / 2, run % 2, v);

@@ -66,9 +66,9 @@ struct Schedule {
 
   __device__ __forceinline__ explicit Schedule(const GemmArguments& args) : args(args) {
     if constexpr (Tile::kSplit) {
-      first_tile = divide(blockIdx.x, args.splits), tile_step = args.tiles;
-      first_load = divide(cluster_rank() * args.loads, args.splits);
-      end_load = divide((cluster_rank() + 1) * args.loads, args.splits);
+      first_tile = quotient(blockIdx.x, args.splits), tile_step = args.tiles;
+      first_load = quotient(cluster_rank() * args.loads, args.splits);
+      end_load = quotient((cluster_rank() + 1) * args.loads, args.splits);
     } else {
       const int shift = args.share_weights + args.share_input;
       first_tile = blockIdx.x >> shift, tile_step = gridDim.x >> shift;
@@ -82,11 +82,11 @@ struct Schedule {
   __device__ __forceinline__ int rank(int down, int across) const { return across << args.share_weights | down; }
 
   __device__ __forceinline__ int position(int tile) const {
-    return ((divide(tile, args.column_tiles) << args.share_weights) + down()) * Tile::kRows;
+    return ((quotient(tile, args.column_tiles) << args.share_weights) + down()) * Tile::kRows;
   }
 
   __device__ __forceinline__ int column(int tile) const {
-    const int patch = tile - divide(tile, args.column_tiles) * args.column_tiles.value;
+    const int patch = tile - quotient(tile, args.column_tiles) * args.column_tiles.value;
     return ((patch << args.share_input) + across()) * Tile::kColumns;
   }
 };
@@ -101,11 +101,11 @@ __device__ __forceinline__ void load_input(const TensorMap& map, const GemmArgum
   prefetch_tensor_map(map);
   for (int tile = schedule.first_tile; tile < args.tiles; tile += schedule.tile_step) {
     const int position = schedule.position(tile) + own_rows;
-    const int line = divide(position, args.pitch), image = divide(line, args.lines);
+    const int line = quotient(position, args.pitch), image = quotient(line, args.lines);
     const int x = (position - line * args.pitch.value) * args.stride_x - args.pad_x;
     const int y = (line - image * args.lines.value) * args.stride_y - args.pad_y;
     int tap_x = schedule.first_load - first_line * args.loads_x, tap_y = first_line - first_chunk * args.loads_y;
-    int channel = divide(schedule.column(tile), args.group_columns) * args.group_channels + first_chunk * kChunk;
+    int channel = quotient(schedule.column(tile), args.group_columns) * args.group_channels + first_chunk * kChunk;
     if (tile == schedule.first_tile) wait_for_previous_kernel();
 #pragma unroll 1
     for (int load = schedule.first_load; load < schedule.end_load; ++load, ring.advance()) {

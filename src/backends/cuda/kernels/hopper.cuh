@@ -1,10 +1,13 @@
-// Thin wrappers of Hopper's PTX: barriers, the copy engine (TMA), clusters and dependent launch.
+// Thin wrappers of Hopper's PTX: barriers, the copy engine (TMA) and clusters.
 // Shared memory is named by its 32-bit address throughout.
 #pragma once
 
+#include "common.cuh"
 #include "hopper_wgmma.cuh"
 
 namespace hopper {
+
+using namespace common;
 
 // A CUtensorMap. It must be (part of) a __grid_constant__ kernel parameter.
 struct alignas(64) TensorMap {
@@ -34,11 +37,6 @@ template <int kCount>
 __device__ __forceinline__ void acquire_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
 }
-
-// Dependent launch.
-
-__device__ __forceinline__ void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
-__device__ __forceinline__ void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 // Named barriers. Number 0 is __syncthreads().
 

@@ -1,40 +1,18 @@
 // The scalar operations of plan/op.h, and arithmetic on indices, for generated code.
 #pragma once
 
-#define PLIANT_INLINE __device__ __forceinline__
+#include "common.cuh"
+
 // Repeats a statement for each of the neighbouring points, or lanes, that a thread handles at once.
 #define FOR_LANES _Pragma("unroll") for (int l = 0; l < kLanes; ++l)
 
 namespace generated {
 
+using namespace common;
+
 using Int64 = long long;
 
-PLIANT_INLINE void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-PLIANT_INLINE void wait_for_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
 // Indices.
-
-// Divides numbers below 2^31 with one multiplication.
-struct Divisor {
-  int value;
-  unsigned multiplier;
-  int shift;
-};
-
-// These two take a number that is not negative, and a positive divisor.
-PLIANT_INLINE int quotient(int x, int divisor) { return unsigned(x) / unsigned(divisor); }
-PLIANT_INLINE int quotient(int x, const Divisor& divisor) {
-  return static_cast<unsigned long long>(unsigned(x)) * divisor.multiplier >> divisor.shift;
-}
 
 template <typename Positive>
 PLIANT_INLINE int signed_quotient(int x, const Positive& divisor) {
@@ -115,10 +93,6 @@ PLIANT_INLINE float quick_reciprocal(float x) {
 }
 PLIANT_INLINE float quick_sqrt(float x) {
   asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-PLIANT_INLINE float quick_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
 // Good to 2^-11 of the result, which is too little where 1 - tanh x matters.

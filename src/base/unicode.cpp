@@ -1,4 +1,4 @@
-#include "tasks/unicode.h"
+#include "base/unicode.h"
 
 #include <utf8proc.h>
 
